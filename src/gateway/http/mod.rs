@@ -15,15 +15,16 @@ use hyper_util::{
     rt::{TokioExecutor, TokioIo, TokioTimer},
     server::conn::auto,
 };
-use tokio::net::TcpStream;
+use tokio::{net::TcpStream, time::sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::{
     body::{Body, Flight},
+    operation::Admission,
     producers::{Client, Producers},
     upstream::{Failure, Upstream},
 };
-use super::{Gateway, fault::Fault};
+use super::{Gateway, fault::Fault, socket};
 use crate::{
     api::connection_factory::{ConnectionFactorySpec, GatewayConfig},
     runtime::{Causes, serve::text},
@@ -48,8 +49,13 @@ pub struct Shared {
 struct Connection {
     gateway: Arc<Gateway>,
     peer: SocketAddr,
+    socket: socket::Shared,
     upstream: Upstream,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("closed the connection without an answer")]
+struct Unanswered;
 
 pub async fn serve(
     gateway: &Arc<Gateway>,
@@ -57,8 +63,13 @@ pub async fn serve(
     peer: SocketAddr,
     stop: CancellationToken,
 ) -> Result<(), Fault> {
-    let connection =
-        Arc::new(Connection { gateway: gateway.clone(), peer, upstream: Upstream::default() });
+    let (client, socket) = socket::share(client);
+    let connection = Arc::new(Connection {
+        gateway: gateway.clone(),
+        peer,
+        socket,
+        upstream: Upstream::default(),
+    });
     let service = service_fn(|request| connection.clone().answer(request));
     let mut builder = auto::Builder::new(TokioExecutor::new());
     builder
@@ -93,37 +104,62 @@ pub async fn serve(
 }
 
 impl Connection {
-    /// An error closes the connection without an answer.
-    async fn answer(self: Arc<Self>, request: hyper::Request<Incoming>) -> Result<Response, Fault> {
+    async fn answer(
+        self: Arc<Self>,
+        request: hyper::Request<Incoming>,
+    ) -> Result<Response, Unanswered> {
         let config = self.gateway.config.load_full();
-        let request = request.map(Body::from);
+        let mut request = request.map(Body::from);
         if is_exempt(&config.spec, request.uri().path()) {
             return self.forward(request, &config, None).await;
         }
-        if let Err(refusal) = operation::admit(&self.gateway, &config).await {
-            return Ok(refusal);
+        match operation::admit(&self.gateway, &config) {
+            Admission::Now => {}
+            Admission::After(delay) => self.hold(|| sleep(delay)).await?,
+            Admission::Refused(response) => return Ok(response),
         }
         if matches!(*request.method(), Method::GET | Method::HEAD | Method::OPTIONS) {
             return self.forward(request, &config, None).await;
         }
         let client =
             self.gateway.http.producers.identify(&config.spec, request.headers(), self.peer.ip());
-        self.pace(&client).await;
-        let mut request = match client.lane.offer(&self.gateway, &config, request).await {
-            one_way::Outcome::Answered(response) => return Ok(response),
-            one_way::Outcome::TwoWay(request) => request,
-        };
+        self.pace(&client).await?;
+        if let Some(room) = client.lane.reserve(&self.gateway, &config, &request) {
+            return Ok(Box::pin(client.lane.accept(&self.gateway, request, room)).await);
+        }
+        if client.lane.is_busy() {
+            self.while_connected(|| client.lane.drained(&self.gateway)).await?;
+        }
         let flight = Flight::begin(&self.gateway, request.body_mut());
         self.forward(request, &config, Some(flight)).await
     }
 
-    async fn pace(&self, client: &Client) {
-        let Gateway { pacer, metrics, closing, .. } = &*self.gateway;
+    async fn pace(&self, client: &Client) -> Result<(), Unanswered> {
+        let Gateway { pacer, metrics, .. } = &*self.gateway;
         if pacer.limit().is_some() && !pacer.try_turn(&client.producer, 1) {
             metrics.paced.inc();
-            Box::pin(closing.run_until_cancelled(pacer.turn(&client.producer, 1))).await;
+            self.hold(|| pacer.turn(&client.producer, 1)).await?;
         }
         metrics.messages.inc();
+        Ok(())
+    }
+
+    /// A wait that the end of the drain cuts short.
+    async fn hold<F: Future>(&self, wait: impl FnOnce() -> F) -> Result<(), Unanswered> {
+        self.while_connected(|| self.gateway.closing.run_until_cancelled(wait())).await
+    }
+
+    /// hyper sees a client go only by reading, which it does not while a body is waiting.
+    /// The wait is made on the heap, so that a request that never waits has no room for it to move.
+    async fn while_connected<F: Future>(&self, wait: impl FnOnce() -> F) -> Result<(), Unanswered> {
+        let waiting = async {
+            tokio::select! {
+                biased;
+                () = socket::closed(self.socket.stream()) => Err(Unanswered),
+                _ = wait() => Ok(()),
+            }
+        };
+        Box::pin(waiting).await
     }
 
     async fn forward(
@@ -131,7 +167,7 @@ impl Connection {
         mut request: Request,
         config: &GatewayConfig,
         flight: Option<Arc<Flight>>,
-    ) -> Result<Response, Fault> {
+    ) -> Result<Response, Unanswered> {
         let upgrade = upgrade::asked_for(&mut request);
         match self.upstream.send(request, &config.spec.destination).await {
             Ok(mut response) => {
@@ -144,7 +180,11 @@ impl Connection {
                 self.gateway.report(self.peer, &fault);
                 // The destination may have closed an idle connection just then. Clients know how
                 // to retry that, if they are shown the same.
-                if reused { Err(fault) } else { Ok(plain(StatusCode::BAD_GATEWAY, Causes(&fault))) }
+                if reused {
+                    Err(Unanswered)
+                } else {
+                    Ok(plain(StatusCode::BAD_GATEWAY, Causes(&fault)))
+                }
             }
         }
     }

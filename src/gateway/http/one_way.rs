@@ -59,12 +59,6 @@ impl Default for Room {
     }
 }
 
-pub enum Outcome {
-    Answered(Response),
-    /// The producer's earlier one-way sends have ended; now it is this request's turn.
-    TwoWay(Request),
-}
-
 /// One producer's one-way sends. Its queue is bounded by the `Room`.
 #[derive(Default)]
 pub struct Lane {
@@ -91,24 +85,22 @@ impl Lane {
         self.waiting.load(Relaxed) > 0
     }
 
-    pub async fn offer(
+    /// Room for the request, if it is to be sent one way.
+    pub fn reserve(
         &self,
-        gateway: &Arc<Gateway>,
+        gateway: &Gateway,
         config: &GatewayConfig,
-        request: Request,
-    ) -> Outcome {
-        if let Some(size) = size_if_one_way(config, &request)
-            && !self.closes_window(config)
-            && let Ok(room) = gateway.http.one_way.0.clone().try_acquire_many_owned(size)
-        {
-            return Outcome::Answered(Box::pin(self.accept(gateway, request, room)).await);
-        }
-        if self.is_busy() {
-            let (_reached, all_ended) = oneshot::channel();
-            self.push(gateway, Job::Mark { _reached });
-            let _ = all_ended.await;
-        }
-        Outcome::TwoWay(request)
+        request: &Request,
+    ) -> Option<OwnedSemaphorePermit> {
+        let size = size_if_one_way(config, request).filter(|_| !self.closes_window(config))?;
+        gateway.http.one_way.0.clone().try_acquire_many_owned(size).ok()
+    }
+
+    /// Waits until the sends that are in the lane now have ended.
+    pub async fn drained(&self, gateway: &Arc<Gateway>) {
+        let (_reached, all_ended) = oneshot::channel();
+        self.push(gateway, Job::Mark { _reached });
+        let _ = all_ended.await;
     }
 
     fn closes_window(&self, config: &GatewayConfig) -> bool {
@@ -116,7 +108,7 @@ impl Lane {
         number.is_multiple_of(config.spec.one_way_send.window_size.into())
     }
 
-    async fn accept(
+    pub async fn accept(
         &self,
         gateway: &Arc<Gateway>,
         request: Request,

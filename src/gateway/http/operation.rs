@@ -12,21 +12,25 @@ use crate::{
     gateway::Gateway,
 };
 
-/// Fails with the answer to a request that is refused.
-pub async fn admit(gateway: &Gateway, config: &GatewayConfig) -> Result<(), Response> {
-    let Some(throttle) = &config.throttle else { return Ok(()) };
+pub enum Admission {
+    Now,
+    After(Duration),
+    Refused(Response),
+}
+
+pub fn admit(gateway: &Gateway, config: &GatewayConfig) -> Admission {
+    let Some(throttle) = &config.throttle else { return Admission::Now };
     let now = Timestamp::now();
     match config.verdict(now) {
-        Verdict::Admit | Verdict::Slow(_) => Ok(()),
+        Verdict::Admit | Verdict::Slow(_) => Admission::Now,
         Verdict::Delay(_) => {
             gateway.metrics.delayed.inc();
-            let delay = Duration::from_millis(throttle.delay_milliseconds.try_into().unwrap_or(0));
-            Box::pin(gateway.closing.run_until_cancelled(tokio::time::sleep(delay))).await;
-            Ok(())
+            let delay = throttle.delay_milliseconds.try_into().unwrap_or(0);
+            Admission::After(Duration::from_millis(delay))
         }
         Verdict::Refuse(cause) => {
             gateway.metrics.refused.inc();
-            Err(refusal(config, cause, now))
+            Admission::Refused(refusal(config, cause, now))
         }
     }
 }

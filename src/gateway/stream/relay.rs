@@ -3,7 +3,7 @@
 use std::{future::pending, io, time::Duration};
 
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, Interest},
+    io::{AsyncReadExt, AsyncWriteExt},
     net::{
         TcpStream,
         tcp::{ReadHalf, WriteHalf},
@@ -176,7 +176,7 @@ async fn return_replies<F: Framer>(
                 Ok(0) | Err(_) => return,
             },
             () = signals.probe.notified(), if replies.between_frames() => buffer.extend(F::HEARTBEAT),
-            _ = client.ready(Interest::ERROR) => break,
+            () = socket::reset(client.as_ref()) => break,
         }
         if client.write_all(&buffer).await.is_err() {
             break;

@@ -200,13 +200,17 @@ fn a_destination_that_is_down_gives_502_and_one_that_moves_is_followed() {
 
 #[test]
 fn producers_that_die_while_they_wait_are_freed() {
-    let web = Web::start();
-    let gateway = Gateway::start("Http", web.port, armed_at(1));
-    let mut clients: Vec<Client> = (0..200).map(|_| Client::new(gateway.port)).collect();
-    clients.iter_mut().for_each(|client| client.write(&request("POST /", &[], "order")));
-    wait_until("them to wait", || gateway.paced() > 150.0);
-    drop(clients);
-    // Sooner than their turns would have come.
-    wait_eq(|| gateway.metric("connections", &[]), 0.0);
-    assert!(web.bodies().len() < 100);
+    let chunks = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n";
+    let [small, large] = [5, 40_000].map(|length| request("POST /", &[], &"x".repeat(length)));
+    for message in [&small, &large, chunks, &small.repeat(2)] {
+        let web = Web::start();
+        let gateway = Gateway::start("Http", web.port, armed_at(1));
+        let mut clients: Vec<Client> = (0..200).map(|_| Client::new(gateway.port)).collect();
+        clients.iter_mut().for_each(|client| client.write(message));
+        wait_until("them to wait", || gateway.paced() > 150.0);
+        drop(clients);
+        // Sooner than their turns would have come.
+        wait_eq(|| gateway.metric("connections", &[]), 0.0);
+        assert!(gateway.metric("messages_total", &[]) < 100.0);
+    }
 }

@@ -6,7 +6,7 @@ use crate::support::{
     assert_contains,
     gateway::{
         Gateway, assert_takes_at_least, in_seconds, limit_of,
-        web::{Client, Web},
+        web::{Client, Web, request},
     },
     objects::With,
     wait_eq,
@@ -92,4 +92,18 @@ fn audit_refuses_nothing_and_a_throttle_runs_out_unless_it_is_renewed() {
     assert_eq!(client.post(&[], ""), 429);
     gateway.configure(refusing(json!({"expiresAt": in_seconds(1)})));
     wait_eq(|| client.post(&[], ""), 200);
+}
+
+#[test]
+fn a_client_that_dies_behind_its_body_is_freed_during_the_delay() {
+    let web = Web::start();
+    let hour = json!({"delayMilliseconds": 3_600_000});
+    let gateway =
+        Gateway::start("Http", web.port, throttled("Interactive", "interactiveDelayUntil", hour));
+    let mut client = Client::new(gateway.port);
+    client.write(&request("POST /", &[], &"x".repeat(40_000)));
+    wait_eq(|| gateway.metric("delayed_requests_total", &[]), 1.0);
+    drop(client);
+    wait_eq(|| gateway.metric("connections", &[]), 0.0);
+    assert!(web.requests().is_empty());
 }
