@@ -1044,6 +1044,23 @@ spec:
                       rule: >-
                         self.all(key,
                         !key.matches('^(overdraft[.]dev|[^/]*security[.](alpha|beta)[.]kubernetes[.]io)/'))
+                  imagePullSecrets:
+                    description: |-
+                      Secrets in this namespace with which to pull Overdraft's image, in place of those of the
+                      pods' service account.
+                    items:
+                      properties:
+                        name:
+                          description: The Secret's name.
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
                   labels:
                     additionalProperties:
                       type: string
@@ -1438,6 +1455,61 @@ spec:
             description: Whether the gateway runs, and whether it slows producers.
             nullable: true
             properties:
+              admitted:
+                description: >-
+                  The size that the gateway runs at. It is the spec's, unless the Capacity
+                  refuses that.
+                nullable: true
+                properties:
+                  replicas:
+                    default: 0
+                    description: How many pods.
+                    format: int32
+                    type: integer
+                  resources:
+                    description: Each pod's requests and limits, if not the default ones.
+                    nullable: true
+                    properties:
+                      limits:
+                        default: {}
+                        description: The most that each pod may use.
+                        properties:
+                          cpu:
+                            description: Cores, such as 100m.
+                            maxLength: 32
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          memory:
+                            description: Bytes, such as 64Mi.
+                            maxLength: 32
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                      requests:
+                        default: {}
+                        description: What is set aside for each pod.
+                        properties:
+                          cpu:
+                            description: Cores, such as 100m.
+                            maxLength: 32
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                          memory:
+                            description: Bytes, such as 64Mi.
+                            maxLength: 32
+                            minimum: 0.0
+                            nullable: true
+                            pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                            x-kubernetes-int-or-string: true
+                        type: object
+                    type: object
+                type: object
               conditions:
                 description: Ready, MetricsAvailable and Armed.
                 items:

@@ -1153,6 +1153,23 @@ spec:
                           rule: >-
                             self.all(key,
                             !key.matches('^(overdraft[.]dev|[^/]*security[.](alpha|beta)[.]kubernetes[.]io)/'))
+                      imagePullSecrets:
+                        description: |-
+                          Secrets in this namespace with which to pull Overdraft's image, in place of those of the
+                          pods' service account.
+                        items:
+                          properties:
+                            name:
+                              description: The Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
                       labels:
                         additionalProperties:
                           type: string

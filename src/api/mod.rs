@@ -4,6 +4,7 @@ pub mod capacity;
 pub mod connection_factory;
 pub mod dehydration;
 mod duration;
+mod invalid_spec;
 pub mod names;
 mod pod_template;
 mod quantity;
@@ -20,7 +21,8 @@ pub use capacity::Capacity;
 pub use connection_factory::ConnectionFactory;
 pub use dehydration::DehydrationPolicy;
 pub use duration::Duration;
-pub use pod_template::PodTemplate;
+pub use invalid_spec::InvalidSpec;
+pub use pod_template::{PodTemplate, Resources};
 pub use quantity::Quantity;
 pub use selector::{Labels, Selector};
 

@@ -5,7 +5,10 @@ use std::{io, path::PathBuf};
 use jiff::Timestamp;
 use tokio::io::AsyncReadExt;
 
-use crate::api::connection_factory::{GatewayConfig, InvalidSpec, LONGEST_VALIDITY};
+use crate::api::{
+    InvalidSpec,
+    connection_factory::{GatewayConfig, LONGEST_VALIDITY},
+};
 
 /// As much as a ConfigMap holds.
 const MAX_BYTES: u64 = 1 << 20;

@@ -6,7 +6,10 @@ use serde::Serialize;
 
 use super::{Replay, Summary, Usage, figures::rounded};
 use crate::{
-    api::capacity::{Autoscale, CapacitySpec, InvalidSpec},
+    api::{
+        InvalidSpec,
+        capacity::{Autoscale, CapacitySpec},
+    },
     engine::{Millis, Sku},
 };
 

@@ -10,7 +10,6 @@ mod status;
 pub use membership::matches_any;
 pub use meter::{Meter, Preset};
 pub use overrides::{ForgiveRequest, InvalidOverride, LiftRequest, Override};
-pub use policy::InvalidSpec;
 pub use spec::{
     Autoscale, Capacity, CapacitySpec, ClassRule, Mode, SmoothingWindows, SurgeProtection,
     Throttling, WhenRefused, WorkspaceLimit,

@@ -2,21 +2,9 @@
 
 use super::spec::{CapacitySpec, Mode};
 use crate::{
-    api::Duration,
+    api::{Duration, InvalidSpec, invalid_spec::require},
     engine::{Amount, AutoscalePolicy, MAX_WINDOW, Policy, SurgePolicy, WorkspaceLimit, amount_of},
 };
-
-/// The API server refuses these first; a file given to `simulate` has not been through it.
-#[derive(Debug, thiserror::Error)]
-#[error("spec.{field} must be {rule}")]
-pub struct InvalidSpec {
-    field: &'static str,
-    rule: &'static str,
-}
-
-fn require(holds: bool, field: &'static str, rule: &'static str) -> Result<(), InvalidSpec> {
-    if holds { Ok(()) } else { Err(InvalidSpec { field, rule }) }
-}
 
 impl CapacitySpec {
     pub fn policy(&self) -> Result<Policy, InvalidSpec> {

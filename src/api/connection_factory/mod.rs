@@ -11,6 +11,5 @@ pub use spec::{
     ConnectionFactory, ConnectionFactorySpec, Destination, DestinationType, FlowControl,
     HttpOptions, MAX_REDIS_COMMAND, OneWayMode, OneWaySend, Per, Protocol, RedisOptions,
 };
-pub use status::ConnectionFactoryStatus;
+pub use status::{ConnectionFactoryStatus, Size};
 pub use thresholds::{Measure, Threshold, Thresholds};
-pub use validate::InvalidSpec;

@@ -16,7 +16,7 @@ pub const ADMIN_PORT: u16 = 7071;
 pub struct Pods<'a> {
     pub image: &'a str,
     pub replicas: i32,
-    pub template: Option<&'a PodTemplate>,
+    pub template: PodTemplate,
     /// Merged into the container: `args`, `volumeMounts`.
     pub container: Value,
     /// Ports besides the admin port.
@@ -84,8 +84,8 @@ impl Owned {
             .unwrap_or_default())
     }
 
-    fn pod_template(&self, owner: &Owner, mut pods: Pods) -> Value {
-        let wishes = pods.template.cloned().unwrap_or_default();
+    pub fn pod_template(&self, owner: &Owner, mut pods: Pods) -> Value {
+        let wishes = pods.template;
         let default_resources =
             json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "256Mi"}});
         pods.ports.push(json!({"name": "admin", "containerPort": ADMIN_PORT}));
@@ -111,7 +111,8 @@ impl Owned {
             "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
             "containers": [merged(container, &pods.container)],
         });
-        let placement = json!({
+        let wished = json!({
+            "imagePullSecrets": wishes.image_pull_secrets,
             "nodeSelector": wishes.node_selector,
             "tolerations": wishes.tolerations,
             "affinity": wishes.affinity,
@@ -124,7 +125,7 @@ impl Owned {
                 "labels": merged(json!(wishes.labels), &self.labels(owner)),
                 "annotations": merged(scrape, &json!(wishes.annotations)),
             },
-            "spec": merged(merged(spec, &placement), &pods.spec),
+            "spec": merged(merged(spec, &wished), &pods.spec),
         })
     }
 }

@@ -28,7 +28,7 @@ pub use traces::recall;
 use self::{metrics::Metrics, reconciler::Reconciler};
 use super::Context;
 use crate::{
-    api::capacity::InvalidSpec,
+    api::InvalidSpec,
     cluster::{UnreadableRecord, describe},
     engine::Millis,
     runtime::metrics::Registry,

@@ -6,6 +6,7 @@ mod objects;
 mod reconciler;
 mod release;
 mod report;
+mod size;
 
 use std::sync::Arc;
 

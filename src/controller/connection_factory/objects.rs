@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
-        ConnectionFactory,
-        connection_factory::{GatewayConfig, Protocol},
+        ConnectionFactory, PodTemplate,
+        connection_factory::{GatewayConfig, Protocol, Size},
         names,
     },
     cluster::{
@@ -40,6 +40,7 @@ pub struct Objects<'a> {
     pub owned: &'a Owned,
     pub factory: &'a ConnectionFactory,
     pub config: &'a GatewayConfig,
+    pub image: &'a str,
 }
 
 impl Objects<'_> {
@@ -66,12 +67,23 @@ impl Objects<'_> {
             .await
     }
 
+    pub async fn ensure_deployment(&self, size: &Size) -> Result<Rollout, Error> {
+        self.owned.ensure_deployment(&Owner::of(self.factory), &self.name(), self.pods(size)).await
+    }
+
+    /// As much of the Deployment as admission looks at.
+    pub fn deployment(&self, size: &Size) -> Value {
+        let template = self.owned.pod_template(&Owner::of(self.factory), self.pods(size));
+        json!({"spec": {"replicas": size.replicas, "template": template}})
+    }
+
     /// Nothing here follows the flow settings, so changing them restarts no pod.
-    pub async fn ensure_deployment(&self, image: &str) -> Result<Rollout, Error> {
-        let pods = Pods {
-            image,
-            replicas: self.factory.spec.replicas,
-            template: self.factory.spec.pod_template.as_ref(),
+    fn pods(&self, size: &Size) -> Pods<'_> {
+        let wishes = self.factory.spec.pod_template.clone().unwrap_or_default();
+        Pods {
+            image: self.image,
+            replicas: size.replicas,
+            template: PodTemplate { resources: size.resources.clone(), ..wishes },
             container: json!({
                 "args": [
                     "gateway",
@@ -83,8 +95,7 @@ impl Objects<'_> {
             }),
             ports: vec![json!({"name": "producers", "containerPort": PORT})],
             spec: json!({"volumes": [{"name": "config", "configMap": {"name": self.name()}}]}),
-        };
-        self.owned.ensure_deployment(&Owner::of(self.factory), &self.name(), pods).await
+        }
     }
 
     fn name(&self) -> String {

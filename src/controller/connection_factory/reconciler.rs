@@ -14,12 +14,12 @@ use super::{
     backlog::Backlog,
     instructions,
     objects::{Objects, refresh_pods},
-    report,
+    report, size,
 };
 use crate::{
     api::{
         ConnectionFactory,
-        connection_factory::{ConnectionFactoryStatus, GatewayConfig},
+        connection_factory::{ConnectionFactoryStatus, GatewayConfig, Size},
     },
     cluster::{
         describe, has_code,
@@ -40,11 +40,13 @@ pub struct Reconciler {
     owned: Arc<Owned>,
     image: String,
     told: Option<GatewayConfig>,
+    /// Ahead of the status, which may not have been written or read back yet.
+    size: Option<Size>,
 }
 
 impl Reconciler {
     pub fn new(controller: Arc<Controller>, owned: Arc<Owned>, image: String) -> Self {
-        Self { controller, owned, image, told: None }
+        Self { controller, owned, image, told: None, size: None }
     }
 
     /// Prometheus is read on the side, so that a slow answer delays no renewal.
@@ -74,18 +76,25 @@ impl Reconciler {
 
     async fn reconcile(&mut self, factory: &ConnectionFactory, backlog: &Backlog) -> bool {
         let config = self.instructions(factory, backlog);
-        let objects = self.ensure_objects(factory, &config).await;
-        if let Err(error) = &objects {
+        let objects = Objects { owned: &self.owned, factory, config: &config, image: &self.image };
+        let admitted = size::admit(
+            factory,
+            self.size.take().unwrap_or_else(|| size::recorded(factory)),
+            |size| objects.deployment(size),
+            &self.controller.context.cache.read(),
+        );
+        let rollout = self.ensure(&objects, &admitted.size).await;
+        if let Err(error) = &rollout {
             self.controller.errors.with_label_values(&[error.reason()]).inc();
             tracing::warn!(%error, "cannot make the gateway's objects");
         }
-        let status = report::status(factory, backlog, &config, &objects);
-        self.told = Some(config);
+        let status = report::status(factory, backlog, &config, &admitted, &rollout);
+        (self.told, self.size) = (Some(config), Some(admitted.size));
         let written = self.write_status(factory, &status).await;
         if let Err(error) = &written {
             tracing::warn!(error = describe(error), "cannot write the status");
         }
-        objects.is_ok() && written.is_ok()
+        rollout.is_ok() && written.is_ok()
     }
 
     fn instructions(&self, factory: &ConnectionFactory, backlog: &Backlog) -> GatewayConfig {
@@ -105,22 +114,18 @@ impl Reconciler {
     }
 
     /// The Service comes first: if its name is taken, the rest would serve nobody.
-    async fn ensure_objects(
-        &self,
-        factory: &ConnectionFactory,
-        config: &GatewayConfig,
-    ) -> Result<Rollout, owned::Error> {
-        let objects = Objects { owned: &self.owned, factory, config };
+    async fn ensure(&self, objects: &Objects<'_>, size: &Size) -> Result<Rollout, owned::Error> {
+        let client = &self.controller.context.cluster.client;
         objects.ensure_service().await?;
         if objects.ensure_config().await?
-            && let Err(error) = refresh_pods(&self.controller.context.cluster.client, config).await
+            && let Err(error) = refresh_pods(client, objects.config).await
         {
             tracing::warn!(
                 error = describe(&error),
                 "the gateway's pods will hear of a change late"
             );
         }
-        objects.ensure_deployment(&self.image).await
+        objects.ensure_deployment(size).await
     }
 
     async fn write_status(

@@ -2,7 +2,10 @@
 
 use jiff::Timestamp;
 
-use super::backlog::Backlog;
+use super::{
+    backlog::Backlog,
+    size::{Admitted, Refusal},
+};
 use crate::{
     api::{
         ConnectionFactory,
@@ -37,20 +40,13 @@ pub fn status(
     factory: &ConnectionFactory,
     backlog: &Backlog,
     config: &GatewayConfig,
-    objects: &Result<Rollout, owned::Error>,
+    admitted: &Admitted,
+    rollout: &Result<Rollout, owned::Error>,
 ) -> ConnectionFactoryStatus {
     let previous = factory.status.as_ref().map_or(&[][..], |status| &status.conditions);
     let mut conditions = Conditions::new(previous, factory.metadata.generation);
-    match objects {
-        Err(error) => conditions.set("Ready", false, error.reason(), &error.to_string()),
-        Ok(Rollout { failure: Some(why), .. }) => {
-            conditions.set("Ready", false, "RolloutFailed", why)
-        }
-        Ok(Rollout { ready_replicas: 0, .. }) => {
-            conditions.set("Ready", false, "Starting", "No gateway pod is ready")
-        }
-        Ok(_) => conditions.set("Ready", true, "Serving", "The gateway takes connections"),
-    }
+    let (is_ready, reason, message) = ready(&config.namespace, admitted, rollout);
+    conditions.set("Ready", is_ready, reason, &message);
 
     let needs_metrics = factory.spec.thresholds.iter().any(|(_, it)| it.metric.is_some());
     let (is_available, reason, message) = match &backlog.fault {
@@ -70,8 +66,32 @@ pub fn status(
 
     ConnectionFactoryStatus {
         observed_generation: factory.metadata.generation.unwrap_or_default(),
-        ready_replicas: objects.as_ref().map_or(0, |rollout| rollout.ready_replicas),
+        ready_replicas: rollout.as_ref().map_or(0, |rollout| rollout.ready_replicas),
+        admitted: Some(admitted.size.clone()),
         conditions: conditions.finish(),
+    }
+}
+
+fn ready(
+    namespace: &str,
+    admitted: &Admitted,
+    rollout: &Result<Rollout, owned::Error>,
+) -> (bool, &'static str, String) {
+    match (rollout, &admitted.refusal) {
+        (Err(error), _) => (false, error.reason(), error.to_string()),
+        (_, Some(Refusal { capacity, class, reason })) => {
+            let message = format!(
+                "Capacity {capacity:?} refuses new {} work ({reason}), so the gateway waits to \
+                 start or grow. `overdraft status -n {namespace}` says until when",
+                class.name()
+            );
+            (false, "CapacityLimitExceeded", message)
+        }
+        (Ok(Rollout { failure: Some(why), .. }), _) => (false, "RolloutFailed", why.clone()),
+        (Ok(Rollout { ready_replicas: 0, .. }), _) => {
+            (false, "Starting", "No gateway pod is ready".into())
+        }
+        _ => (true, "Serving", "The gateway takes connections".into()),
     }
 }
 

@@ -53,7 +53,7 @@ pub(super) async fn ensure(
     let pods = Pods {
         image,
         replicas: policy.spec.waker.replicas,
-        template: policy.spec.waker.pod_template.as_ref(),
+        template: policy.spec.waker.pod_template.clone().unwrap_or_default(),
         container: json!({"args": args}),
         ports: vec![json!({"name": "waker-report", "containerPort": REPORT_PORT})],
         spec: json!({"serviceAccountName": name, "automountServiceAccountToken": true}),

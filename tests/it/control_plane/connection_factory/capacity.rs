@@ -61,3 +61,51 @@ fn a_throttle_arms_stream_and_refuses_interactive_and_both_run_out_without_the_o
         (&Value::Null, &json!(false))
     );
 }
+
+#[test]
+fn a_gateway_starts_and_grows_only_when_a_deployment_could() {
+    let critical = json!({"class": "Critical", "selector": {"matchLabels": {"tier": "pay"}}});
+    let tenant = Tenant::new("factory-growth", json!({"classes": [critical]}));
+    let load = tenant.capacity()["spec"]["meters"][0].take();
+    tenant.edit(json!({"meters": [load, {"name": "cpu", "preset": "CpuUsage"}]}));
+    let create = |name, spec| Factory::create(&tenant.api, "factory-growth", name, spec);
+    let size = |factory: &Factory| {
+        let spec = factory.get("Deployment")["spec"].take();
+        let requests = &spec["template"]["spec"]["containers"][0]["resources"]["requests"];
+        json!([spec["replicas"], requests["cpu"]])
+    };
+    let cpu = |amount| json!({"podTemplate": {"resources": {"requests": {"cpu": amount}}}});
+    let [more, larger, smaller] = ["more", "larger", "smaller"].map(|name| {
+        let factory = create(name, cpu("20m"));
+        factory.wait("Ready", "False/Starting");
+        factory
+    });
+
+    tenant.overdraw(Stage::InteractiveRejected);
+    let new = create("new", json!({}));
+    more.edit(json!({"replicas": 3}));
+    larger.edit(cpu("30m"));
+    smaller.edit(json!({"replicas": 1}));
+    for (factory, kept) in
+        [(&new, json!([0, "10m"])), (&more, json!([2, "20m"])), (&larger, json!([2, "20m"]))]
+    {
+        assert_contains(
+            &factory.wait("Ready", "False/CapacityLimitExceeded"),
+            r#"Capacity "factory-growth" refuses new Interactive work (CarryForward)"#,
+        );
+        assert_eq!(size(factory), kept);
+    }
+    wait_eq(|| size(&smaller), json!([1, "20m"]));
+    let exempt = create("exempt", json!({"podTemplate": {"labels": {"tier": "pay"}}}));
+    assert_eq!(size(&exempt), json!([2, "10m"]));
+
+    // A repair is work in flight.
+    tenant.api.delete(&more.path("Deployment")).ok();
+    assert_eq!(size(&more), json!([2, "20m"]));
+
+    tenant.recover();
+    wait_eq(
+        || json!([&new, &more, &larger].map(size)),
+        json!([[2, "10m"], [3, "20m"], [2, "30m"]]),
+    );
+}

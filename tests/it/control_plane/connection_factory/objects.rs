@@ -25,6 +25,7 @@ fn are_made_kept_right_and_deleted_with_it() {
     let wishes = json!({
         "labels": {"team": "shop"},
         "resources": {"requests": {"cpu": "50m"}, "limits": {"memory": "64Mi"}},
+        "imagePullSecrets": [{"name": "registry"}],
         "nodeSelector": {"pool": "edge"},
         "tolerations": [{"key": "edge", "operator": "Exists"}],
     });
@@ -33,6 +34,7 @@ fn are_made_kept_right_and_deleted_with_it() {
     wait_eq(|| factory.pods().len(), 2);
     let pod = factory.pods().remove(0);
     assert_eq!(pod["metadata"]["labels"]["team"], "shop");
+    assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "registry"}]));
     assert_eq!(pod["spec"]["nodeSelector"]["pool"], "edge");
     assert_eq!(pod["spec"]["containers"][0]["resources"]["requests"]["cpu"], "50m");
     assert_eq!(pod["spec"]["volumes"].as_array().unwrap().len(), 1, "it has no token");
