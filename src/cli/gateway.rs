@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::Error;
+use super::{Error, block_on_one_thread};
 use crate::{
     api::Duration,
     gateway::{Gateway, Limits, config::ConfigFile},
@@ -35,11 +35,7 @@ impl Args {
         self.logging.install();
         serve::allow_connections(self.max_connections as usize)?;
         // Handing a message to another thread costs more than framing it. Replicas add cores.
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = runtime.block_on(self.serve());
-        // A name lookup that hangs must not hold up the exit.
-        runtime.shutdown_background();
-        result
+        block_on_one_thread(self.serve())?
     }
 
     async fn serve(self) -> Result<(), Error> {

@@ -98,3 +98,11 @@ fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Erro
         tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
     runtime.block_on(command)
 }
+
+fn block_on_one_thread<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    Ok(result)
+}

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::Error;
+use super::{Error, block_on_one_thread};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
@@ -189,8 +189,7 @@ impl Past {
             now,
             progress: &|read| bar.set_position(read.unsigned_abs()),
         };
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let usage = runtime.block_on(history.read());
+        let usage = block_on_one_thread(history.read())?;
         bar.finish_and_clear();
         usage.map_err(|error| match error {
             HistoryError::NoUsage(_) => Error::input(error),

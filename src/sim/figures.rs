@@ -1,6 +1,8 @@
-//! Numbers, lengths of time and instants, as people read them.
+//! Numbers, times and throttles, as people read them.
 
 use jiff::Timestamp;
+
+use crate::engine::{Reason, Stage};
 
 /// To four decimals, for output that programs read.
 pub fn rounded(value: f64) -> f64 {
@@ -46,6 +48,11 @@ pub fn length_between(from: Timestamp, to: Timestamp) -> String {
 /// In UTC.
 pub fn instant(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// The stage, or what else holds work back.
+pub fn throttle_name(stage: Stage, reason: Reason) -> &'static str {
+    if reason == Reason::CarryForward { stage.name() } else { reason.name() }
 }
 
 #[cfg(test)]

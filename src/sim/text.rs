@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::{
     Operations, Summary, Table,
-    figures::{instant, length, length_between, number, percent_of},
+    figures::{instant, length, length_between, number, percent_of, throttle_name},
     plan::{Plan, Setting, Trial},
 };
-use crate::engine::{Reason, Stage};
+use crate::engine::Stage;
 
 const WORKSPACES_SHOWN: usize = 10;
 
@@ -105,10 +105,7 @@ impl Summary {
 
     fn periods(&self) -> Table {
         let rows = self.longest_throttled_periods.iter().map(|period| {
-            let worst = match period.reason {
-                Reason::CarryForward => period.worst_stage.name(),
-                reason => reason.name(),
-            };
+            let worst = throttle_name(period.worst_stage, period.reason);
             vec![instant(period.from), length_between(period.from, period.to), worst.into()]
         });
         Table {

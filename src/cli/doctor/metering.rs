@@ -9,6 +9,7 @@ use kube::ResourceExt;
 use super::{Check, Finding};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
+    cluster::status,
     engine::Sku,
     signals::{Client, Error, Meter, Query},
 };
@@ -17,7 +18,7 @@ const PROMETHEUS: Check = Check("prometheus");
 const METER: Check = Check("meter");
 
 pub fn condition<'a>(capacity: &'a Capacity, kind: &str) -> Option<&'a Condition> {
-    capacity.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == kind)
+    status::find(&capacity.status.as_ref()?.conditions, kind)
 }
 
 /// By the reason of the `MetricsAvailable` condition.

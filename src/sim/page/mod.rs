@@ -9,9 +9,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use self::timeline::{Band, Slice, Timeline};
 use super::{
     Replay, Summary, Table,
-    figures::{instant, length, number},
+    figures::{self, instant, length, number},
 };
-use crate::engine::{Millis, Reason, timestamp};
+use crate::engine::{Millis, timestamp};
 
 const STYLE: &str = include_str!("style.css");
 const MAX_TIME_LABELS: Millis = 8;
@@ -61,12 +61,9 @@ pub fn render(replay: Replay<'_>) -> String {
     page.into_string()
 }
 
-/// The stage, or what else holds work back. It is also a class of the style sheet.
+/// It is also a class of the style sheet.
 fn throttle_name(slice: &Slice) -> Option<&'static str> {
-    slice.throttle.map(|(stage, reason)| match reason {
-        Reason::CarryForward => stage.name(),
-        reason => reason.name(),
-    })
+    slice.throttle.map(|(stage, reason)| figures::throttle_name(stage, reason))
 }
 
 fn throttles(timeline: &Timeline) -> Markup {
