@@ -4,7 +4,7 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
 use tokio::{io::copy_bidirectional_with_sizes, net::TcpStream, time::timeout};
 
-use super::{Door, Waker};
+use super::{Waker, doors::Door};
 use crate::runtime::serve::notice_vanished_peer;
 
 /// Waiting for a pod. One more still wakes its workload, but is closed at once.

@@ -2,6 +2,7 @@
 //!
 //! It goes by the policy's status and the namespace's EndpointSlices alone, so it needs no operator.
 
+mod doors;
 mod hold;
 mod report;
 mod view;
@@ -9,9 +10,7 @@ mod wake;
 
 use std::{
     collections::{BTreeMap, HashMap},
-    net::{Ipv6Addr, SocketAddr},
     sync::Arc,
-    time::Duration,
 };
 
 use kube::Client;
@@ -20,25 +19,15 @@ use prometheus::{CounterVec, GaugeVec};
 use tokio::{
     sync::{Semaphore, watch},
     task::JoinSet,
-    time::{Instant, timeout},
 };
-use tokio_util::sync::CancellationToken;
 
 pub use hold::{MAX_CONNECTIONS, MAX_HELD};
 
-use self::{view::View, wake::Demand};
+use self::{doors::Door, view::View, wake::Demand};
 use crate::{
-    api::dehydration::Route,
     cluster::Cluster,
-    runtime::{
-        Causes,
-        metrics::{self, Registry},
-        serve,
-    },
+    runtime::metrics::{self, Registry},
 };
-
-/// How long a route still works after it has left the status: kube-proxy hears later.
-const LINGER: Duration = Duration::from_secs(30);
 
 pub struct Waker {
     client: Client,
@@ -53,15 +42,6 @@ pub struct Waker {
     /// Anyone may ask for a check, and each costs the API server two requests.
     checking: tokio::sync::Mutex<()>,
     metrics: Metrics,
-}
-
-/// Where one port leads.
-#[derive(Clone)]
-struct Door {
-    uid: String,
-    route: Route,
-    closes: Option<Instant>,
-    turn: Arc<tokio::sync::Mutex<()>>,
 }
 
 struct Metrics {
@@ -112,61 +92,5 @@ impl Waker {
         }
         let is_listening = view.routes().all(|(_, route)| doors.contains_key(&route.waker_port));
         is_listening.then_some(()).ok_or("not listening on every port yet")
-    }
-
-    /// Listens on the port of each route until `stop`, then gives open connections `drain` to end.
-    pub async fn serve(self: &Arc<Self>, stop: &CancellationToken, drain: Duration) {
-        let (mut changes, mut listeners) = (self.view.subscribe(), JoinSet::new());
-        loop {
-            for (port, door) in self.update_doors() {
-                match serve::bind(SocketAddr::from((Ipv6Addr::UNSPECIFIED, port))).await {
-                    Ok(listener) => {
-                        self.doors.lock().insert(port, door);
-                        let (waker, stop) = (self.clone(), stop.clone());
-                        listeners.spawn(async move {
-                            let admit = |stream, _| waker.clone().admit(stream, port);
-                            serve::accept(listener, &stop, drain, admit).await;
-                        });
-                    }
-                    Err(error) => tracing::warn!(error = %Causes(&error), "cannot open a route"),
-                }
-            }
-            if stop.run_until_cancelled(timeout(LINGER, changes.changed())).await.is_none() {
-                listeners.join_all().await;
-                return;
-            }
-        }
-    }
-
-    /// Returns those that nothing listens for yet. A port, once open, stays so for its next route.
-    fn update_doors(&self) -> Vec<(u16, Door)> {
-        let (view, mut doors) = (self.view.borrow(), self.doors.lock());
-        for door in doors.values_mut() {
-            door.closes.get_or_insert(Instant::now() + LINGER);
-        }
-        let mut new = Vec::new();
-        for (workload, route) in view.routes() {
-            let door = Door {
-                uid: workload.uid.clone(),
-                route: route.clone(),
-                closes: None,
-                turn: Arc::default(),
-            };
-            match doors.get_mut(&route.waker_port) {
-                Some(open) if (&open.uid, &open.route) == (&door.uid, route) => open.closes = None,
-                Some(open) => *open = door,
-                None => new.push((route.waker_port, door)),
-            }
-        }
-        self.demands.lock().retain(|uid, demand| {
-            let sleep = view.workload(uid).and_then(|workload| workload.sleep());
-            sleep.is_some_and(|sleep| sleep.generation == demand.generation)
-        });
-        new
-    }
-
-    fn door(&self, port: u16) -> Option<Door> {
-        let door = self.doors.lock().get(&port).cloned();
-        door.filter(|door| door.closes.is_none_or(|time| Instant::now() < time))
     }
 }

@@ -2,7 +2,10 @@
 
 mod block;
 mod board;
+mod events;
 mod memory;
+mod metrics;
+mod network_policies;
 mod objects;
 mod reconciler;
 mod record;
@@ -16,18 +19,18 @@ mod wakers;
 
 use std::sync::Arc;
 
-use self::{board::Board, reconciler::Reconciler, report::Metrics};
+use self::{board::Board, metrics::Metrics, reconciler::Reconciler};
 use super::{Context, per_object::per_object};
 use crate::{
     api::names,
     cluster::owned::Owned,
-    runtime::metrics::{self, Registry},
+    runtime::{self, metrics::Registry},
 };
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
     #[error(transparent)]
-    Metrics(#[from] metrics::Error),
+    Metrics(#[from] runtime::metrics::Error),
     #[error("cannot make a client for the wakers")]
     Http(#[from] reqwest::Error),
 }

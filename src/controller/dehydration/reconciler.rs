@@ -10,10 +10,10 @@ use tokio::{
 };
 
 use super::{
-    Controller,
+    Controller, events,
     memory::Memory,
     objects,
-    report::{self, Report},
+    report::Report,
     round::Round,
     senses::{Senses, debt_percent},
     sleeping::Sleeping,
@@ -168,7 +168,7 @@ impl Reconciler {
         let api = Api::namespaced(context.cluster.client.clone(), &namespace);
         match status::write(&api, policy, &status).await {
             Ok(written) => {
-                report::announce(&context.events, policy, &written);
+                events::announce(&context.events, policy, &written);
                 metrics.count(policy, &written);
                 metrics.show(&written);
             }

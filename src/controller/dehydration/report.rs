@@ -1,21 +1,15 @@
-//! What users see of a round: the status, Events and metrics.
+//! The status that a round leads to.
 
-use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Resource, ResourceExt};
-use prometheus::{CounterVec, GaugeVec};
-
-use super::{block::Block, record::WAKE_TIMEOUT, round::Outcome, survey::Survey};
+use super::{round::Outcome, survey::Survey};
 use crate::{
     api::{
         DehydrationPolicy,
         dehydration::{DehydrationPolicyStatus, MAX_WORKLOADS, State, WorkloadStatus},
     },
     cluster::{
-        Events, Severity,
         owned::{self, Rollout},
-        status::{self, Conditions},
+        status::Conditions,
     },
-    runtime::metrics::{self, Registry},
     signals,
 };
 
@@ -85,37 +79,8 @@ impl Report<'_> {
     }
 }
 
-/// Tells of what changed between two versions of a policy, on the workloads themselves.
-pub(super) fn announce(events: &Events, before: &DehydrationPolicy, after: &DehydrationPolicy) {
-    let conditions =
-        |policy: &DehydrationPolicy| policy.status.clone().unwrap_or_default().conditions;
-    // Every new policy waits a moment for its waker.
-    let watched: &[_] = match before.status {
-        Some(_) => &[("Ready", true), ("MetricsAvailable", true)],
-        None => &[("MetricsAvailable", true)],
-    };
-    status::announce(
-        events,
-        &after.object_ref(&()),
-        &conditions(before),
-        &conditions(after),
-        watched,
-    );
-    for workload in changed(before, after) {
-        let Some((severity, reason, note)) = event(after, workload) else { continue };
-        let regarding = ObjectReference {
-            api_version: Some("apps/v1".into()),
-            kind: Some(format!("{:?}", workload.kind)),
-            namespace: after.namespace(),
-            name: Some(workload.name.clone()),
-            uid: Some(workload.uid.clone()),
-            ..ObjectReference::default()
-        };
-        events.publish(regarding, severity, reason, &note);
-    }
-}
-
-fn changed<'a>(
+/// The workloads whose state or reason is new.
+pub(super) fn changed<'a>(
     before: &DehydrationPolicy,
     after: &'a DehydrationPolicy,
 ) -> impl Iterator<Item = &'a WorkloadStatus> {
@@ -124,85 +89,4 @@ fn changed<'a>(
             .workload(&new.uid)
             .is_none_or(|old| (old.state, &old.reason) != (new.state, &new.reason))
     })
-}
-
-fn event<'a>(
-    policy: &DehydrationPolicy,
-    workload: &'a WorkloadStatus,
-) -> Option<(Severity, &'a str, String)> {
-    let (name, reason) = (policy.name_any(), &*workload.reason);
-    let replicas = workload.replicas.unwrap_or_default();
-    // The other blocks come and go in normal work, or would be told again at each new attempt.
-    let needs_a_person = [Block::InvalidWakeAt(String::new()), Block::ScaledUpRepeatedly];
-    Some(match workload.state {
-        State::Dehydrated => {
-            let note = format!("Policy {name} scales it from {replicas} to 0: it is idle");
-            (Severity::Normal, "Dehydrated", note)
-        }
-        State::Rehydrating if reason == WAKE_TIMEOUT => {
-            let timeout = policy.spec.wake_timeout;
-            let note = format!(
-                "Not ready within the wakeTimeout of {timeout}; held connections were closed"
-            );
-            (Severity::Warning, reason, note)
-        }
-        State::Rehydrating => (Severity::Normal, "Rehydrating", format!("Waking: {reason}")),
-        State::Blocked if needs_a_person.iter().any(|block| block.reason() == reason) => (
-            Severity::Warning,
-            reason,
-            format!("Policy {name} keeps it awake: {}", workload.message),
-        ),
-        State::Blocked | State::Active | State::Idle => return None,
-    })
-}
-
-pub(super) struct Metrics {
-    workloads: GaugeVec,
-    threshold: GaugeVec,
-    freed: GaugeVec,
-    transitions: CounterVec,
-}
-
-impl Metrics {
-    pub fn new(registry: &Registry) -> Result<Self, metrics::Error> {
-        let gauge = |name, help, more: &[&str]| {
-            registry.gauge(name, help, &[&["namespace", "policy"], more].concat())
-        };
-        Ok(Self {
-            workloads: gauge("dehydration_workloads", "Workloads in each state", &["state"])?,
-            threshold: gauge("dehydration_threshold_seconds", "The threshold in force", &[])?,
-            freed: gauge("dehydration_freed_bytes", "The working set of those that sleep", &[])?,
-            transitions: registry.counter(
-                "dehydration_transitions_total",
-                "Workloads that entered a state",
-                &["state", "reason"],
-            )?,
-        })
-    }
-
-    pub fn count(&self, before: &DehydrationPolicy, after: &DehydrationPolicy) {
-        for workload in changed(before, after) {
-            let labels = [&format!("{:?}", workload.state), &workload.reason];
-            self.transitions.with_label_values(&labels).inc();
-        }
-    }
-
-    pub fn show(&self, policy: &DehydrationPolicy) {
-        self.each_series(policy, |gauge, labels, value| gauge.with_label_values(labels).set(value));
-    }
-
-    pub fn forget(&self, policy: &DehydrationPolicy) {
-        self.each_series(policy, |gauge, labels, _| drop(gauge.remove_label_values(labels)));
-    }
-
-    fn each_series(&self, policy: &DehydrationPolicy, visit: impl Fn(&GaugeVec, &[&str], f64)) {
-        let Some(status) = &policy.status else { return };
-        let (namespace, name) = (&policy.namespace().unwrap_or_default(), &policy.name_any());
-        visit(&self.threshold, &[namespace, name], status.threshold_seconds as f64);
-        visit(&self.freed, &[namespace, name], (status.freed_memory_mib << 20) as f64);
-        for state in State::ALL {
-            let count = status.workloads.iter().filter(|it| it.state == state).count();
-            visit(&self.workloads, &[namespace, name, &format!("{state:?}")], count as f64);
-        }
-    }
 }

@@ -44,7 +44,7 @@ pub(super) struct Gauges<'a> {
     policy_uid: Arc<str>,
     node_memory: Option<Percents>,
     /// Those that are the same for every workload.
-    pub common: Vec<Pressure<Pool>>,
+    common: Vec<Pressure<Pool>>,
     /// A criterion that has no series.
     pub unmeasured: Option<&'static str>,
 }
