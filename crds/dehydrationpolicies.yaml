@@ -1498,6 +1498,11 @@ spec:
                 description: Each of them.
                 items:
                   properties:
+                    atZero:
+                      description: >-
+                        It is Rehydrating, but has not been scaled up yet, so a connection does that
+                        too.
+                      type: boolean
                     freedMemoryMiB:
                       description: Its working set at that time.
                       format: int64

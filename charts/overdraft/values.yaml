@@ -50,7 +50,7 @@ connectionFactory:
 sharedMetricsNamespaces: []
 
 dehydration:
-  # False drops the controller and its rights. Delete the policies first, or what sleeps stays with its waker.
+  # False drops the controller and its rights. The upgrade then wakes what sleeps.
   enabled: true
   # Pins the wakers' image, so that upgrading Overdraft does not restart them. The operator's by default.
   image: ""

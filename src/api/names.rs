@@ -32,6 +32,10 @@ pub const SLEEP_MANAGER: &str = "overdraft-sleep";
 pub const WAKER: &str = "waker";
 /// On an EndpointSlice that leads to a waker: the workload that it stands in for.
 pub const WORKLOAD_UID: &str = "overdraft.dev/workload-uid";
+/// On the same: its policy's `wakeTimeout`, for when the policy has gone.
+pub const WAKE_TIMEOUT: &str = "overdraft.dev/wake-timeout";
+/// On each of Overdraft's EndpointSlices: the policy that it was made for.
+pub const POLICY_UID: &str = "overdraft.dev/policy-uid";
 pub const SLICE_SERVICE: &str = "kubernetes.io/service-name";
 /// Kubernetes' controller leaves alone a slice that another manages.
 pub const SLICE_MANAGED_BY: &str = "endpointslice.kubernetes.io/managed-by";

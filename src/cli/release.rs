@@ -26,6 +26,9 @@ pub struct Args {
     /// Leave the gateways of ConnectionFactories as they are
     #[arg(long)]
     skip_gateways: bool,
+    /// Only wake what sleeps, beside an operator that runs without dehydration
+    #[arg(long)]
+    only_sleep: bool,
     #[command(flatten)]
     logging: logging::Options,
 }
@@ -34,7 +37,12 @@ impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         self.logging.install();
         let cluster = kube.connect().await?;
-        self.wait_for_operator(&cluster).await?;
+        let restraints = if self.only_sleep {
+            vec![restraint::of_sleep_alone()]
+        } else {
+            self.wait_for_operator(&cluster).await?;
+            restraint::of_capacities().into_iter().chain([restraint::of_sleep()]).collect()
+        };
 
         let mut tasks = JoinSet::new();
         let cache = Cache::start(&cluster, &mut tasks);
@@ -42,8 +50,6 @@ impl Args {
         let filled = timeout(self.timeout.into(), cache.filled()).await;
         filled.map_err(|_| Error::failed("cannot list what there is to release"))?;
 
-        let mut restraints = restraint::of_capacities();
-        restraints.push(restraint::of_sleep());
         let mut sweep = Sweep::new(cluster.client.clone(), cache, restraints);
         let (mut released, mut failures) = (0, HashMap::new());
         let release = sweep.release(|(change, result)| match result {
@@ -56,7 +62,7 @@ impl Args {
             Err(error) => drop(failures.insert(change.target.clone(), error.to_owned())),
         });
         if timeout(self.timeout.into(), release).await.is_ok() {
-            if !self.skip_gateways {
+            if !self.skip_gateways && !self.only_sleep {
                 for gateway in connection_factory::release(&cluster).await? {
                     released += 1;
                     let _ = writeln!(std::io::stdout(), "released pacing of {gateway}");
@@ -69,7 +75,10 @@ impl Args {
                 failures.get(&change.target).map_or("it was not reached in time", String::as_str);
             format!("\n  {} of {}: {why}", change.concern, change.target)
         });
-        Err(Error::failed(format!("these remain:{}", remaining.collect::<String>())))
+        let remaining = remaining.reduce(|all, next| all + &next).unwrap_or_else(|| {
+            "\n  the EndpointSlices of woken workloads that are not ready yet".into()
+        });
+        Err(Error::failed(format!("these remain:{remaining}")))
     }
 
     /// A leader would put everything back. One that was killed holds its lease for a little longer.

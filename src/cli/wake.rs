@@ -1,16 +1,17 @@
 //! `overdraft wake`: what a connection would do, with the user's own rights.
 
-use std::io::Write;
+use std::{io::Write, iter};
 
-use ::kube::{Api, api::ListParams};
+use ::kube::{Api, ResourceExt, api::ListParams};
 
 use super::{Error, kube};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{State, WorkloadKind, WorkloadStatus},
+        dehydration::{Sleep, State, WorkloadKind},
     },
     cluster::Scale,
+    workload::SleepNote,
 };
 
 #[derive(clap::Args)]
@@ -30,25 +31,32 @@ impl Args {
         let api = Api::<DehydrationPolicy>::namespaced(client.clone(), namespace);
         let policies = api.list(&ListParams::default()).await?;
 
-        let all = policies.iter().flat_map(DehydrationPolicy::workloads);
-        let named = all.filter(|it| it.name == name && kind.is_none_or(|kind| kind == it.kind));
-        let named: Vec<&WorkloadStatus> = named.collect();
+        let all = policies.iter().flat_map(|it| iter::repeat(it).zip(it.workloads()));
+        let named =
+            all.filter(|(_, it)| it.name == name && kind.is_none_or(|kind| kind == it.kind));
+        let named: Vec<_> = named.collect();
         // Of several policies that select it, only one can have put it to sleep.
-        let Some(workload) = named.iter().max_by_key(|it| it.sleep().is_some()) else {
+        let Some((policy, workload)) = named.iter().max_by_key(|(_, it)| it.sleep().is_some())
+        else {
             return Err(Error::input(format!(
                 "no DehydrationPolicy in namespace {namespace} selects {:?}",
                 self.workload
             )));
         };
-        if named.iter().any(|other| other.kind != workload.kind) {
+        if named.iter().any(|(_, other)| other.kind != workload.kind) {
             return Err(Error::input(format!("say deployment/{name} or statefulset/{name}")));
         }
         let scale = Scale::of(&client, namespace, workload);
-        let outcome = match workload.sleep().filter(|_| workload.state == State::Dehydrated) {
-            Some(sleep) if scale.wake(sleep.replicas).await? => {
-                format!("is waking (replicas: {})", sleep.replicas)
+        let outcome = match workload.wakeable_sleep().filter(|_| workload.state != State::Idle) {
+            Some(Sleep { replicas, generation }) => {
+                let policy_uid = policy.uid().unwrap_or_default();
+                scale.annotate(&SleepNote { replicas, generation, policy_uid, wake: true }).await?;
+                if scale.wake(replicas).await? {
+                    format!("is waking (replicas: {replicas})")
+                } else {
+                    "is awake already".to_owned()
+                }
             }
-            Some(_) => "is awake already".to_owned(),
             None => format!("is not asleep: it is {:?} ({})", workload.state, workload.reason),
         };
         Ok(writeln!(std::io::stdout(), "{workload} {outcome}")?)

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 
 use crate::{
-    api::{Labels, Selector, names},
+    api::{Duration, Labels, Selector, dehydration::DEFAULT_WAKE_TIMEOUT, names},
     workload::{Kind, Manifest, Owner},
 };
 
@@ -66,22 +66,34 @@ enum Protocol {
 #[serde(from = "SliceObject")]
 pub struct Slice {
     pub service: Box<str>,
-    /// For a slice that leads to a waker, the UID of the workload that it stands in for.
-    pub stands_in_for: Option<Box<str>>,
+    /// Only Overdraft's own have one.
+    pub purpose: Option<Box<Purpose>>,
     pub ports: Box<[(Box<str>, u16)]>,
     /// Ready, and not terminating.
     pub ready: Box<[IpAddr]>,
 }
 
+/// What Overdraft made a slice for.
+#[derive(Clone, Debug)]
+pub struct Purpose {
+    /// The slice's own.
+    pub uid: Box<str>,
+    pub policy_uid: Box<str>,
+    /// The workload whose Service it sends to the waker. A waker's anchor has none.
+    pub workload_uid: Option<Box<str>>,
+    pub wake_timeout: Duration,
+}
+
 #[derive(Deserialize)]
 struct SliceObject {
-    metadata: Labelled,
+    metadata: SliceMetadata,
     ports: Option<Vec<Port>>,
     endpoints: Option<Vec<Endpoint>>,
 }
 
 #[derive(Deserialize)]
-struct Labelled {
+struct SliceMetadata {
+    uid: Box<str>,
     #[serde(default)]
     labels: Labels,
 }
@@ -170,15 +182,25 @@ impl Port {
 impl Slice {
     /// The pods that serve a port of `service`, if this is one of the Service's own slices.
     pub fn backends(&self, service: &str, port: &str) -> impl Iterator<Item = (IpAddr, u16)> {
-        let is_own = self.stands_in_for.is_none() && *self.service == *service;
+        let is_own = self.purpose.is_none() && *self.service == *service;
         let port = self.ports.iter().find(|(name, _)| is_own && **name == *port);
         port.into_iter().flat_map(|(_, port)| self.ready.iter().map(|address| (*address, *port)))
     }
 }
 
 impl From<SliceObject> for Slice {
-    fn from(SliceObject { metadata: Labelled { labels }, ports, endpoints }: SliceObject) -> Self {
+    fn from(SliceObject { metadata, ports, endpoints }: SliceObject) -> Self {
+        let SliceMetadata { uid, labels } = metadata;
         let is_ours = labels.get(names::SLICE_MANAGED_BY) == Some(names::SLICE_MANAGER);
+        let purpose = is_ours.then(|| {
+            let wake_timeout = labels.get(names::WAKE_TIMEOUT).and_then(|it| it.parse().ok());
+            Box::new(Purpose {
+                uid,
+                policy_uid: labels.get(names::POLICY_UID).unwrap_or_default().into(),
+                workload_uid: labels.get(names::WORKLOAD_UID).map(Into::into),
+                wake_timeout: wake_timeout.unwrap_or(DEFAULT_WAKE_TIMEOUT),
+            })
+        });
         // With `publishNotReadyAddresses`, every pod is "ready"; `serving` tells the truth.
         let is_ready = |Endpoint { conditions, .. }: &Endpoint| {
             conditions.serving.or(conditions.ready) != Some(false)
@@ -188,7 +210,7 @@ impl From<SliceObject> for Slice {
         let ports = ports.into_iter().flatten();
         Self {
             service: labels.get(names::SLICE_SERVICE).unwrap_or_default().into(),
-            stands_in_for: labels.get(names::WORKLOAD_UID).filter(|_| is_ours).map(Into::into),
+            purpose,
             ports: ports.filter_map(|port| Some((port.name.clone(), port.number()?))).collect(),
             ready: ready.filter_map(|endpoint| endpoint.addresses.first()?.parse().ok()).collect(),
         }

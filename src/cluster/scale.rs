@@ -8,9 +8,12 @@ use kube::{
 use serde_json::json;
 
 use super::has_code;
-use crate::api::{
-    dehydration::{WorkloadKind, WorkloadStatus},
-    names,
+use crate::{
+    api::{
+        dehydration::{WorkloadKind, WorkloadStatus},
+        names,
+    },
+    workload::SleepNote,
 };
 
 pub struct Scale<'a> {
@@ -43,6 +46,16 @@ impl<'a> Scale<'a> {
                 Err(error) if has_code(&error, 409) => {}
                 result => return result.map(|_| true),
             }
+        }
+    }
+
+    /// Leaves `note` on the workload itself, unless the caller may only scale it.
+    pub async fn annotate(&self, note: &SleepNote) -> Result<(), kube::Error> {
+        let annotations = json!({names::DEHYDRATED: json!(note).to_string()});
+        let patch = json!({"metadata": {"uid": self.workload.uid, "annotations": annotations}});
+        match self.api.patch_metadata(&self.workload.name, &params(), &Patch::Merge(patch)).await {
+            Err(error) if has_code(&error, 403) => Ok(()),
+            result => result.map(drop),
         }
     }
 

@@ -19,7 +19,7 @@ use crate::{
 
 #[derive(Default)]
 pub(super) struct View {
-    /// Kept after its deletion, for the connections that are still held.
+    /// Kept after its deletion, for the workloads that are not back yet.
     policy: Option<DehydrationPolicy>,
     slices: ByName<Slice>,
     has_listed_slices: bool,
@@ -36,7 +36,7 @@ impl View {
         let (view, scope) = (sender.clone(), Scope::of::<DehydrationPolicy>().named(policy));
         tasks.spawn(watch(cluster.watcher.clone(), scope.within(namespace), move |change| {
             if let Change::Put { object, .. } = change {
-                view.send_modify(|view| view.policy = Some(object));
+                view.send_modify(|view| view.set_policy(object));
             }
         }));
         let (view, own) = (sender.clone(), namespace.to_owned());
@@ -54,6 +54,13 @@ impl View {
             });
         }));
         sender
+    }
+
+    /// A new policy of the same name has its own waker, and may give these ports to other Services.
+    fn set_policy(&mut self, policy: DehydrationPolicy) {
+        if self.policy.as_ref().is_none_or(|own| own.metadata.uid == policy.metadata.uid) {
+            self.policy = Some(policy);
+        }
     }
 
     pub fn is_filled(&self) -> bool {

@@ -110,6 +110,10 @@ impl Workspace {
         pods.filter(|pod| pod.ready_since.is_some() && !pod.addresses.is_empty()).collect()
     }
 
+    pub fn has_policy(&self, uid: &str) -> bool {
+        self.policies.values().any(|policy| policy.metadata.uid.as_deref() == Some(uid))
+    }
+
     /// The record of a workload that is going to sleep, asleep or waking.
     pub fn sleep_of(&self, uid: &str) -> Option<(&DehydrationPolicy, &WorkloadStatus, Sleep)> {
         self.policies.values().find_map(|policy| {

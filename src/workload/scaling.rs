@@ -34,6 +34,9 @@ pub struct SleepNote {
     /// The workload's, just before the zero.
     pub generation: i64,
     pub policy_uid: String,
+    /// Set by `overdraft wake`, to tell its scaling from a GitOps tool's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub wake: bool,
 }
 
 impl Scaling {

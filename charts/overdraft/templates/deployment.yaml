@@ -78,6 +78,9 @@ spec:
             {{- end }}
             {{- if .Values.dehydration.enabled }}
             - {{ printf "--waker-image=%s" (.Values.dehydration.image | default (include "overdraft.image" .)) | quote }}
+            {{- else }}
+            {{- /* The hook that wakes what sleeps. Without the policies, its wakes would look like growth. */}}
+            - --trusted-scaler={{ .Release.Namespace }}:overdraft-release
             {{- end }}
             {{- if .Values.certManager.enabled }}
             - --external-certificate

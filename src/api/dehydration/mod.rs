@@ -5,7 +5,8 @@ mod status;
 mod waker;
 
 pub use spec::{
-    Activity, Bytes, Criteria, DehydrationPolicy, DehydrationPolicySpec, Mode, Percents, Waker,
+    Activity, Bytes, Criteria, DEFAULT_WAKE_TIMEOUT, DehydrationPolicy, DehydrationPolicySpec,
+    Mode, Percents, Waker,
 };
 pub use status::{
     DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, Sleep, State, WorkloadKind,

@@ -12,6 +12,8 @@ use crate::{
     engine::DehydrationRule,
 };
 
+pub const DEFAULT_WAKE_TIMEOUT: Duration = Duration::from_mins(2);
+
 /// Which workloads may sleep, how to tell that they are idle, and how long they stay up.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -81,7 +83,7 @@ pub struct DehydrationPolicySpec {
     #[serde(default = "seconds::<60>")]
     pub min_idle: Duration,
     /// How long a connection is held while its workload wakes.
-    #[serde(default = "seconds::<120>")]
+    #[serde(default = "default_wake_timeout")]
     pub wake_timeout: Duration,
     /// The pods that take connections while a workload sleeps.
     #[serde(default)]
@@ -200,6 +202,10 @@ impl Default for Waker {
 
 fn seconds<const N: i64>() -> Duration {
     Duration::from_secs(N)
+}
+
+fn default_wake_timeout() -> Duration {
+    DEFAULT_WAKE_TIMEOUT
 }
 
 fn default_criteria() -> Criteria {

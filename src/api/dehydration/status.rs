@@ -65,6 +65,9 @@ pub struct WorkloadStatus {
     /// Its generation when that size was saved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub generation: Option<i64>,
+    /// It is Rehydrating, but has not been scaled up yet, so a connection does that too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub at_zero: bool,
     /// Its working set at that time.
     #[serde(default, rename = "freedMemoryMiB", skip_serializing_if = "Option::is_none")]
     pub freed_memory_mib: Option<i64>,
@@ -131,9 +134,9 @@ impl WorkloadStatus {
         Some(Sleep { replicas: self.replicas?, generation: self.generation? })
     }
 
-    /// Once it is `Rehydrating`, a zero is its user's.
+    /// Once it has been scaled up, a zero is its user's.
     pub fn wakeable_sleep(&self) -> Option<Sleep> {
-        self.sleep().filter(|_| self.state != State::Rehydrating)
+        self.sleep().filter(|_| self.state != State::Rehydrating || self.at_zero)
     }
 }
 

@@ -49,6 +49,7 @@ impl Error {
 pub struct Owner {
     namespace: String,
     reference: OwnerReference,
+    co_owner: Option<OwnerReference>,
 }
 
 impl Owner {
@@ -58,7 +59,13 @@ impl Owner {
             namespace: resource.namespace().unwrap_or_default(),
             // Blocking the owner's deletion would need rights to its finalizers.
             reference: OwnerReference { block_owner_deletion: None, ..reference },
+            co_owner: None,
         }
+    }
+
+    /// The objects then stay until both have gone.
+    pub fn shared_with(self, other: OwnerReference) -> Self {
+        Self { co_owner: Some(other), ..self }
     }
 
     fn controls(&self, object: &ObjectMeta) -> bool {
@@ -144,10 +151,11 @@ impl Owned {
         fields: Value,
     ) -> Result<bool, Error> {
         let (key, resource) = (key::<K>(owner, name), ApiResource::erase::<K>(&()));
+        let owners: Vec<_> = std::iter::once(&owner.reference).chain(&owner.co_owner).collect();
         let mut object = json!({
             "apiVersion": resource.api_version,
             "kind": resource.kind,
-            "metadata": {"name": name, "labels": self.labels(owner), "ownerReferences": [owner.reference]},
+            "metadata": {"name": name, "labels": self.labels(owner), "ownerReferences": owners},
         });
         json_patch::merge(&mut object, &fields);
         let hash = xxh3_64(object.to_string().as_bytes());

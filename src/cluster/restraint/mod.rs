@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use handover::{is_diverted, serves_again};
+pub use handover::{anchor_of, is_diverted, serves_again};
 pub use plan::{Change, Plan, Step, Target, Verb};
 pub use sleep::ZERO_WITHIN;
 pub use stream::unslowed_pods;
@@ -47,6 +47,11 @@ pub fn of_capacities() -> Vec<Box<dyn Restraint>> {
 /// The restraint that follows from DehydrationPolicies. It needs [`super::Cache::follow_sleep`].
 pub fn of_sleep() -> Box<dyn Restraint> {
     Box::new(sleep::Sleepers::default())
+}
+
+/// The same, to be released while an operator goes on throttling.
+pub fn of_sleep_alone() -> Box<dyn Restraint> {
+    Box::new(sleep::Sleepers::under_throttles())
 }
 
 /// What the Capacities and policies want at one moment.

@@ -26,6 +26,8 @@ pub(super) struct Sleepers {
     /// By UID: the sizes that policies recorded. They outlast a deleted policy.
     sizes: HashMap<Box<str>, u32>,
     handover: Handover,
+    /// Even in a release, a note alone is then no way around a throttle.
+    throttles_hold: bool,
 }
 
 struct Sleeper<'a> {
@@ -36,9 +38,16 @@ struct Sleeper<'a> {
     scaling: &'a Scaling,
 }
 
+impl Sleepers {
+    pub fn under_throttles() -> Self {
+        Self { throttles_hold: true, ..Self::default() }
+    }
+}
+
 impl Restraint for Sleepers {
     fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
         let known = std::mem::take(&mut self.sizes);
+        let throttles = Wanted { releasing: wanted.releasing && !self.throttles_hold, ..*wanted };
         let planned = plan.changes.len();
         for (namespace, workspace) in wanted.state.inventory.iter() {
             for kind in WorkloadKind::ALL.map(Kind::from) {
@@ -57,7 +66,7 @@ impl Restraint for Sleepers {
                         Some((policy, record, sleep)) if !wanted.releasing => {
                             sleeper.keep_asleep(wanted, policy, record, sleep)
                         }
-                        _ => sleeper.restore(wanted, size),
+                        _ => sleeper.restore(&throttles, size),
                     }));
                 }
             }
@@ -88,11 +97,11 @@ impl Sleeper<'_> {
         record: &WorkloadStatus,
         Sleep { replicas, generation }: Sleep,
     ) -> Option<Change> {
-        let note = SleepNote { replicas, generation, policy_uid: policy.uid()? };
+        let note = SleepNote { replicas, generation, policy_uid: policy.uid()?, wake: false };
         let is_due =
             self.scaling.generation == generation && wanted.now < record.since + ZERO_WITHIN;
-        let has_lost_note =
-            self.scaling.is_dehydrated(generation) && self.scaling.note().as_ref() != Some(&note);
+        let found = self.scaling.note().map(|found| SleepNote { wake: false, ..found });
+        let has_lost_note = self.scaling.is_dehydrated(generation) && found.as_ref() != Some(&note);
         let metadata = self.with_note(Some(json!(note).to_string()));
         let patch = json!({"metadata": metadata, "spec": {"replicas": 0}});
         (is_due || has_lost_note).then(|| Change::patch(CONCERN, self.target(), patch))
@@ -123,9 +132,8 @@ impl Sleeper<'_> {
 
     /// A policy that still exists would have a record, unless the zero was the latest change.
     fn is_current(&self, wanted: &Wanted, note: &SleepNote) -> bool {
-        let mut policies = wanted.state.inventory.get(self.namespace).policies.values();
         self.scaling.generation.checked_sub(1) == Some(note.generation)
-            || !policies.any(|policy| policy.metadata.uid.as_ref() == Some(&note.policy_uid))
+            || !wanted.state.inventory.get(self.namespace).has_policy(&note.policy_uid)
     }
 
     /// The version makes the patch fail if anyone, such as a waker, has written since.

@@ -8,7 +8,7 @@ use k8s_openapi::api::{
 use kube::{ResourceExt, api::ApiResource};
 use serde_json::{Value, json};
 
-use super::survey::Subject;
+use super::survey::{Subject, Survey};
 use crate::{
     api::{
         DehydrationPolicy,
@@ -32,13 +32,15 @@ pub(super) fn kinds() -> Vec<ApiResource> {
 pub(super) async fn ensure(
     owned: &Owned,
     policy: &DehydrationPolicy,
-    subjects: &[Subject],
+    survey: &Survey,
     image: &str,
 ) -> Result<Rollout, Error> {
-    let (owner, name) = (Owner::of(policy), names::waker_of(&policy.name_any()));
+    let Some(anchor) = survey.anchor.clone() else { return Ok(Rollout::default()) };
+    let (owner, name) =
+        (Owner::of(policy).shared_with(anchor), names::waker_of(&policy.name_any()));
     let namespace = policy.namespace().unwrap_or_default();
     owned.ensure::<ServiceAccount>(&owner, &name, json!({})).await?;
-    owned.ensure::<Role>(&owner, &name, json!({"rules": rules(policy, subjects)})).await?;
+    owned.ensure::<Role>(&owner, &name, json!({"rules": rules(policy, &survey.subjects)})).await?;
     let binding = json!({
         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
         "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": namespace}],

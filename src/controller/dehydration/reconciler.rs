@@ -86,15 +86,19 @@ impl Reconciler {
         let period = (policy.spec.min_idle.millis() / 4).clamp(ROUND, READ_AT_LEAST_EVERY);
         let has_fresh_samples = self.read_if_due(policy, period).await;
         let now = Timestamp::now();
-        let (survey, debt) = {
+        let (mut survey, debt) = {
             let state = controller.context.cache.read();
             let capacity = state.capacity_of(&policy.namespace().unwrap_or_default());
             (survey(&state, policy, now), capacity.and_then(|it| debt_percent(it)))
         };
+        let rollout = self.ensure_waker(policy, &survey, now).await;
+        // Pods of that name are another's, such as those of a deleted policy that still hand over.
+        if matches!(self.waker_fault, Some((owned::Error::NameTaken { .. }, _))) {
+            survey.wakers.clear();
+        }
         if !survey.wakers.is_empty() {
             self.waker_seen = now;
         }
-        let rollout = self.ensure_waker(policy, &survey, now).await;
 
         let wakers = Wakers { http: &controller.http, addresses: &survey.wakers };
         let round = Round {
@@ -145,13 +149,11 @@ impl Reconciler {
         }
         self.waker_fault = None;
         let image = &self.controller.waker_image;
-        objects::ensure(&self.owned, policy, &survey.subjects, image).await.unwrap_or_else(
-            |error| {
-                tracing::warn!(%error, "cannot make the waker's objects");
-                self.waker_fault = Some((error, now + RETRY_AFTER));
-                Rollout::default()
-            },
-        )
+        objects::ensure(&self.owned, policy, survey, image).await.unwrap_or_else(|error| {
+            tracing::warn!(%error, "cannot make the waker's objects");
+            self.waker_fault = Some((error, now + RETRY_AFTER));
+            Rollout::default()
+        })
     }
 
     async fn publish(

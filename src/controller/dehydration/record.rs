@@ -36,6 +36,7 @@ impl<'a> Record<'a> {
             message: String::new(),
             replicas: None,
             generation: None,
+            at_zero: false,
             freed_memory_mib: None,
             scale_ups: None,
             not_before: None,
@@ -75,14 +76,16 @@ impl<'a> Record<'a> {
     pub fn end_sleep(&mut self) {
         let status = &mut self.status;
         (status.replicas, status.generation, status.freed_memory_mib) = (None, None, None);
+        status.at_zero = false;
     }
 
     pub fn wake(&mut self, reason: &str) {
         self.status.scale_ups = None;
+        self.status.at_zero = self.subject.scaling.replicas == 0;
         self.enter(State::Rehydrating, reason);
     }
 
-    /// By something other than a connection or Overdraft itself.
+    /// By something other than a connection, `overdraft wake` or the operator.
     pub fn scaled_up(&mut self) {
         let earlier = self.status.scale_ups.filter(|_| self.age() < PUT_BACK_WITHIN);
         let count = earlier.unwrap_or(0).saturating_add(1);

@@ -75,6 +75,8 @@ impl Sleeping<'_> {
             }
         } else if scaling.replicas == 0 {
             record.end_sleep();
+        } else if scaling.note().is_some_and(|it| it.wake && it.generation == sleep.generation) {
+            record.wake("Requested");
         } else if matches!(self.wakers.is_demanded(record.subject, sleep).await, Ok(true)) {
             record.wake("Connection");
         } else {
@@ -84,6 +86,7 @@ impl Sleeping<'_> {
 
     fn waking(&self, record: &mut Record) {
         let subject = record.subject;
+        record.status.at_zero &= subject.scaling.replicas == 0;
         let is_users_zero = subject.scaling.replicas == 0 && !subject.scaling.has_note();
         if subject.serves || is_users_zero {
             record.end_sleep();

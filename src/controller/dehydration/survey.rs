@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
 use super::{block::Block, routes::Router};
@@ -21,6 +22,7 @@ pub(super) struct Survey {
     pub subjects: Vec<Subject>,
     /// One address for each ready waker.
     pub wakers: Vec<IpAddr>,
+    pub anchor: Option<OwnerReference>,
     /// Whether workloads were left out, beyond `MAX_WORKLOADS`.
     pub is_partial: bool,
 }
@@ -82,6 +84,7 @@ pub(super) fn survey(state: &State, policy: &DehydrationPolicy, now: Timestamp) 
     Survey {
         subjects: found.iter().map(|it| surveyor.subject(it)).collect(),
         wakers: wakers.iter().filter_map(|pod| pod.addresses.first().copied()).collect(),
+        anchor: restraint::anchor_of(state, policy),
         is_partial,
     }
 }

@@ -15,7 +15,7 @@ use super::{
     http_get, metric,
     objects::{With, container, workload},
     tenant::Tenant,
-    wait_eq, wait_for,
+    wait_eq, wait_for, wait_until,
 };
 
 pub const POLICY: &str = "previews";
@@ -108,6 +108,42 @@ impl Sleepers {
         self.create(&service(name, 8080)).ok();
     }
 
+    /// The same, with one pod that takes some seconds to become ready.
+    pub fn add_slow_web(&self, name: &str) {
+        let mut web = server("Deployment", name, 1, "");
+        web["spec"]["template"]["spec"]["containers"][0]["readinessProbe"] =
+            json!({"tcpSocket": {"port": 8080}, "initialDelaySeconds": 6, "periodSeconds": 2});
+        self.create(&web).ok();
+        self.create(&service(name, 8080)).ok();
+    }
+
+    /// Connects again and again, from the workload's scale-up until its Service is its own again.
+    #[track_caller]
+    pub fn assert_served_while_waking(&self, name: &str) {
+        let address = self.address(name);
+        wait_until("the scale-up", || self.replicas(name) != 0);
+        // Whatever would take the waker away too soon has done so by then.
+        wait_until("a pod to start", || {
+            self.pods_of(name).iter().any(|pod| pod["status"]["phase"] == "Running")
+        });
+        wait_until("the slice to go", || {
+            fetch(address);
+            self.diversions(name).is_empty()
+        });
+        fetch(address);
+    }
+
+    /// What Overdraft made for the policy, as `Kind/name`.
+    pub fn wakers_objects(&self) -> Vec<String> {
+        let of = |kind: &str, label: &str| {
+            let found = self.api.list(&format!("{}?labelSelector={label}", self.path(kind, "")));
+            found.iter().map(|it| format!("{kind}/{}", it["metadata"]["name"])).collect::<Vec<_>>()
+        };
+        let owned = ["Deployment", "ServiceAccount", "Role", "RoleBinding"];
+        let owned = owned.map(|kind| of(kind, "overdraft.dev/component=waker"));
+        [owned.concat(), of("EndpointSlice", "overdraft.dev/policy-uid")].concat()
+    }
+
     pub fn policy(&self) -> Value {
         self.get("DehydrationPolicy", POLICY)
     }
@@ -146,10 +182,20 @@ impl Sleepers {
 
     /// Has the API server refuse to scale a Deployment to zero, until the result is dropped.
     pub fn refuse_zero(&self, name: &str) -> Refusal {
+        self.refuse(&self.api, name, "", "object.spec.replicas > 0")
+    }
+
+    /// The same for the operator's wakes, as if it had stopped just before each.
+    pub fn refuse_operators_wake(&self, name: &str) -> Refusal {
+        let operator = "system:serviceaccount:overdraft:overdraft";
+        let unless = format!("request.userInfo.username != '{operator}'");
+        self.refuse(&self.api.as_user(operator), name, "/scale", &unless)
+    }
+
+    fn refuse(&self, sender: &Api, name: &str, subresource: &str, unless: &str) -> Refusal {
         let (group, own) = ("admissionregistration.k8s.io/v1", format!("{}-{name}", self.name));
-        let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": ["deployments"], "resourceNames": [name]});
-        let expression =
-            format!("request.namespace != '{}' || object.spec.replicas > 0", self.name);
+        let rule = json!({"apiGroups": ["apps"], "apiVersions": ["v1"], "operations": ["UPDATE"], "resources": [format!("deployments{subresource}")], "resourceNames": [name]});
+        let expression = format!("request.namespace != '{}' || {unless}", self.name);
         let spec = json!({"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": expression}]});
         let bindings = format!("/apis/{group}/validatingadmissionpolicybindings");
         let named = |spec| json!({"metadata": {"name": own}, "spec": spec});
@@ -157,8 +203,8 @@ impl Sleepers {
         self.api
             .post(&bindings, &named(json!({"policyName": own, "validationActions": ["Deny"]})))
             .ok();
-        let dry_run = self.path("Deployment", name) + "?dryRun=All";
-        wait_eq(|| self.api.patch(&dry_run, json!({"spec": {"replicas": 0}})).code, 422);
+        let dry_run = self.path("Deployment", name) + subresource + "?dryRun=All";
+        wait_eq(|| sender.patch(&dry_run, json!({"spec": {"replicas": 0}})).code, 422);
         Refusal { api: self.api.clone(), binding: format!("{bindings}/{own}") }
     }
 

@@ -48,6 +48,8 @@ fn a_timer_a_command_a_label_and_the_policys_deletion_each_wake() {
 
     assert_eq!(stdout(&mut wake("deploy/command")), "Deployment command is waking (replicas: 3)\n");
     assert_restored(&sleepers, "command");
+    assert_eq!(sleepers.state("command"), "Rehydrating/Requested");
+    assert_eq!(sleepers.record("command")["scaleUps"], Value::Null);
     assert_contains(&stdout(&mut wake("command")), "is not asleep");
     assert_contains(
         &stderr(&mut wake("nothing"), 2),
@@ -68,7 +70,7 @@ fn a_timer_a_command_a_label_and_the_policys_deletion_each_wake() {
     sleepers.api.delete(&sleepers.path("DehydrationPolicy", POLICY)).ok();
     assert_eq!(sleepers.policy(), Value::Null);
     assert_restored(&sleepers, "rest");
-    wait_eq(|| sleepers.get("Deployment", "previews-waker"), Value::Null);
+    wait_eq(|| sleepers.wakers_objects(), [""; 0]);
 }
 
 #[test]

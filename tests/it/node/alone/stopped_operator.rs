@@ -1,8 +1,14 @@
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     node::dehydration::waking::Pair,
-    support::{api::path, process::stdout, wait_eq},
+    support::{
+        api::path,
+        objects::marks,
+        process::stdout,
+        sleepers::{POLICY, Sleepers, fetch},
+        wait_eq,
+    },
 };
 
 #[test]
@@ -16,6 +22,9 @@ fn a_running_waker_needs_no_operator() {
         )
         .ok()
     };
+    let abandoned = Sleepers::new(api, "no-operator-or-policy", json!({}));
+    abandoned.add_web("web", 2, "");
+    abandoned.wait_until_asleep("web");
     pair.wait_until_asleep();
     pair.0.edit_policy(json!({"minIdle": "1h"}));
     scale(0);
@@ -23,9 +32,15 @@ fn a_running_waker_needs_no_operator() {
         path("Pod", "overdraft", "") + "?labelSelector=app.kubernetes.io/component=operator";
     wait_eq(|| api.list(&operators).len(), 0);
 
+    api.delete(&abandoned.path("DehydrationPolicy", POLICY)).ok();
+    assert_eq!(abandoned.policy(), Value::Null);
     pair.assert_one_wake_serves_all();
+    fetch(abandoned.address("web"));
+    assert_eq!(abandoned.replicas("web"), 2);
 
     scale(2);
     stdout(&mut api.kubectl(&["rollout", "status", "deployment/overdraft", "-n", "overdraft"]));
     pair.assert_handed_back();
+    wait_eq(|| abandoned.wakers_objects(), [""; 0]);
+    wait_eq(|| marks(&abandoned.get("Deployment", "web")), [""; 0]);
 }

@@ -15,7 +15,7 @@ use crate::support::{
     assert_contains,
     objects::marks,
     process::stdout,
-    sleepers::{Sleepers, connect, exchange, fetch, server, service},
+    sleepers::{POLICY, Sleepers, connect, exchange, fetch, server, service},
     wait_eq, wait_until,
 };
 
@@ -93,6 +93,34 @@ fn a_hundred_connections_of_any_protocol_are_served_by_one_wake() {
     let mut echoed = [0];
     stream.write_all(b"!").and_then(|()| stream.read_exact(&mut echoed)).unwrap();
     assert_eq!(&echoed, b"!");
+}
+
+#[test]
+fn deleting_the_policy_loses_no_connection_and_leaves_nothing() {
+    let sleepers = Sleepers::new(&Api::of_node(), "deleted", json!({}));
+    sleepers.add_slow_web("web");
+    sleepers.wait_until_asleep("web");
+    // As Argo CD does. It takes a policy's dependents first, whatever finalizers it has.
+    let delete = ["delete", "dehydrationpolicy", POLICY, "--cascade=foreground", "--wait=false"];
+    stdout(sleepers.api.kubectl(&delete).args(["-n", "deleted"]));
+
+    sleepers.assert_served_while_waking("web");
+    wait_eq(|| sleepers.wakers_objects(), [""; 0]);
+    wait_eq(|| sleepers.policy(), Value::Null);
+}
+
+#[test]
+fn a_connection_finishes_a_wake_that_the_operator_only_began() {
+    let sleepers = Sleepers::new(&Api::of_node(), "half-woken", json!({}));
+    sleepers.add_web("web", 2, "");
+    sleepers.wait_until_asleep("web");
+    let _refusal = sleepers.refuse_operators_wake("web");
+    sleepers.edit_policy(json!({"mode": "Never"}));
+    wait_eq(|| sleepers.state("web"), "Rehydrating/ModeNever");
+    assert_eq!(sleepers.replicas("web"), 0);
+
+    assert_contains(&fetch(sleepers.address("web")), "web-");
+    assert_eq!(sleepers.replicas("web"), 2);
 }
 
 #[test]
