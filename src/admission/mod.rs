@@ -32,7 +32,7 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    /// `trusted_scalers` are service accounts, as `namespace:name`, or users.
+    /// The cache must be filled. `trusted_scalers` are service accounts, as `namespace:name`, or users.
     pub fn new(
         cache: Arc<Cache>,
         recorder: Arc<Recorder>,
@@ -67,12 +67,8 @@ impl Webhook {
     fn review<'a>(&self, request: &'a Request) -> Response<'a> {
         let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
         let now = Timestamp::now();
-        let decided = match self.sender(&request.user_info.username) {
-            Some(sender) if self.cache.is_filled() => {
-                decision::decide(request, sender, &self.cache, now)
-            }
-            _ => Ok(None),
-        };
+        let sender = self.sender(&request.user_info.username);
+        let decided = sender.map_or(Ok(None), |it| decision::decide(request, it, &self.cache, now));
         let Decision { effect, message, record } = match decided {
             Ok(Some(decision)) => decision,
             Ok(None) => {

@@ -37,7 +37,7 @@ pub async fn serve(
     listener: TcpListener,
     webhook: Webhook,
     identity: Arc<Identity>,
-    stop: &CancellationToken,
+    stop: CancellationToken,
 ) -> Result<(), rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(runtime::tls_provider())
         .with_safe_default_protocol_versions()?
@@ -48,7 +48,7 @@ pub async fn serve(
     let acceptor = TlsAcceptor::from(Arc::new(config));
     let server =
         Arc::new(Server { webhook, identity, large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE) });
-    serve::accept(listener, stop, TIMEOUT, |stream, peer| {
+    serve::accept(listener, &stop, TIMEOUT, |stream, peer| {
         let (handshake, server, stop) = (acceptor.accept(stream), server.clone(), stop.clone());
         async move {
             match timeout(TIMEOUT, handshake).await {

@@ -1,15 +1,15 @@
 //! Label selectors that the API server can validate, and the labels that they match.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-/// An object's labels in one allocation, because there is one of these for every pod.
+/// An object's labels in one allocation that can be shared, because every pod has them.
 ///
 /// They are joined as `key=value,`: Kubernetes allows neither sign in a key or a value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels(Box<str>);
+pub struct Labels(Arc<str>);
 
 impl Labels {
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {

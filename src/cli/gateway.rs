@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::{Error, block_on_one_thread};
+use super::{Error, block_on};
 use crate::{
     api::Duration,
     gateway::{Gateway, Limits, config::ConfigFile},
@@ -35,7 +35,7 @@ impl Args {
         self.logging.install();
         serve::allow_connections(self.max_connections as usize)?;
         // Handing a message to another thread costs more than framing it. Replicas add cores.
-        block_on_one_thread(self.serve())?
+        block_on(self.serve())
     }
 
     async fn serve(self) -> Result<(), Error> {

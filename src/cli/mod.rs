@@ -85,24 +85,17 @@ pub fn main() -> ExitCode {
         Command::Forgive(args) => block_on(args.run(&kube)),
         Command::Wake(args) => block_on(args.run(&kube)),
         Command::Release(args) => block_on(args.run(&kube)),
-        Command::Run(args) => block_on(args.run(&kube)),
+        Command::Run(args) => args.run(&kube),
         Command::Waker(args) => args.run(&kube),
     };
     result.map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
 
-fn block_on(command: impl Future<Output = Result<(), Error>>) -> Result<(), Error> {
-    // Each thread costs memory, and a node may have hundreds of cores.
-    let threads = std::thread::available_parallelism().map_or(1, |cores| cores.get().min(4));
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?;
-    runtime.block_on(command)
-}
-
-fn block_on_one_thread<T>(work: impl Future<Output = T>) -> Result<T, Error> {
+/// On one thread: the allocator keeps a heap for each, and what one frees is of no use to another.
+fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(work);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
-    Ok(result)
+    result
 }

@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Error, block_on_one_thread};
+use super::{Error, block_on};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
@@ -189,7 +189,7 @@ impl Past {
             now,
             progress: &|read| bar.set_position(read.unsigned_abs()),
         };
-        let usage = block_on_one_thread(history.read())?;
+        let usage = block_on(async { Ok(history.read().await) })?;
         bar.finish_and_clear();
         usage.map_err(|error| match error {
             HistoryError::NoUsage(_) => Error::input(error),

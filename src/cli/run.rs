@@ -9,10 +9,13 @@ use std::{
 };
 
 use futures::{TryFutureExt, future::OptionFuture};
-use tokio::task::JoinSet;
+use tokio::{
+    runtime::{Builder, Handle},
+    task::JoinSet,
+};
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, kube};
+use super::{Error, block_on, kube};
 use crate::{
     admission::{self, Webhook},
     api::Duration,
@@ -27,6 +30,9 @@ use crate::{
     runtime::{health, logging, metrics::Registry, serve, shutdown},
     signals,
 };
+
+/// Each costs memory, and a node may have hundreds of cores.
+const MAX_WEBHOOK_THREADS: usize = 4;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -72,7 +78,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
+    pub fn run(self, kube: &kube::Options) -> Result<(), Error> {
         self.logging.install();
         if self.settle > Duration::from_hours(1) {
             return Err(Error::input("--settle must be at most 1h"));
@@ -80,6 +86,17 @@ impl Args {
         if self.lease_duration < Duration::from_secs(1) {
             return Err(Error::input("--lease-duration must be at least 1s"));
         }
+        // The webhook has threads of its own, so that no answer waits for a reconciler.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let webhook_threads = Builder::new_multi_thread()
+            .worker_threads(cores.min(MAX_WEBHOOK_THREADS))
+            .thread_name("webhook")
+            .enable_all()
+            .build()?;
+        block_on(self.operate(kube, webhook_threads.handle()))
+    }
+
+    async fn operate(self, kube: &kube::Options, webhook_threads: &Handle) -> Result<(), Error> {
         let prometheus = signals::Client::new(&self.prometheus, self.connection.clone())
             .map_err(Error::input)?;
         let terminated = shutdown::on_signal()?;
@@ -132,7 +149,7 @@ impl Args {
             self.trusted_scalers.clone(),
             &registry,
         )?;
-        let listener = serve::bind(self.webhook_listen).await?;
+        let listener = webhook_threads.spawn(serve::bind(self.webhook_listen)).await??;
         caught_up.store(true, Ordering::Release);
 
         let lead = || async {
@@ -147,9 +164,9 @@ impl Args {
         let (stop_serving, stopped) = (CancellationToken::new(), CancellationToken::new());
         let serve = async {
             let _stopped = stopped.drop_guard_ref();
-            admission::serve(listener, webhook, identity.clone(), &stop_serving)
-                .await
-                .map_err(Error::from)
+            let serving =
+                admission::serve(listener, webhook, identity.clone(), stop_serving.clone());
+            Ok(webhook_threads.spawn(serving).await??)
         };
         let campaign = async {
             election.run(&terminated, lead).await;

@@ -4,7 +4,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 
 use tokio::task::JoinSet;
 
-use super::{Error, block_on_one_thread, kube};
+use super::{Error, block_on, kube};
 use crate::{
     api::{Duration, dehydration::REPORT_PORT},
     runtime::{health, logging, metrics::Registry, serve, shutdown},
@@ -34,7 +34,7 @@ impl Args {
         self.logging.install();
         serve::allow_connections(MAX_CONNECTIONS)?;
         // It is idle nearly always, and each thread costs memory.
-        block_on_one_thread(self.serve(kube))?
+        block_on(self.serve(kube))
     }
 
     async fn serve(self, kube: &kube::Options) -> Result<(), Error> {

@@ -49,6 +49,12 @@ impl Listed {
     pub fn contains(&self, namespace: &str, name: &str) -> bool {
         self.0.contains(&key(namespace, name))
     }
+
+    /// Those of the `known` names that are not in it.
+    pub fn missing(&self, namespace: &str, known: impl Iterator<Item: AsRef<str>>) -> Vec<String> {
+        let gone = known.filter(|name| !self.contains(namespace, name.as_ref()));
+        gone.map(|name| name.as_ref().to_owned()).collect()
+    }
 }
 
 fn key(namespace: &str, name: &str) -> u64 {

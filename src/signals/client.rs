@@ -107,7 +107,7 @@ impl Client {
                 return Err(Error::TooLarge);
             }
             parser.feed(&chunk);
-            // A large answer takes long enough to hold up the webhook.
+            // A large answer takes long enough to hold up the caches and the lease.
             tokio::task::yield_now().await;
         }
         match parser.finish() {

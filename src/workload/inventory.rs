@@ -134,6 +134,22 @@ impl Workspace {
         self.pods.iter().map(|(name, pod)| (&**name, &**pod)).chain(departed)
     }
 
+    pub fn put_pod(&mut self, name: &str, mut pod: Pod, operation_labels: &[String], now: Millis) {
+        if self.pods.get(name).is_some_and(|old| old.uid != pod.uid) {
+            self.remove_pod(name, operation_labels, now);
+        }
+        // A workload's pods have names that sort together, and can share their labels.
+        let before =
+            self.pods.range::<str, _>((Bound::Unbounded, Bound::Included(name))).next_back();
+        let after = self.pods.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).next();
+        if let Some((_, twin)) =
+            before.into_iter().chain(after).find(|(_, it)| it.labels == pod.labels)
+        {
+            pod.labels = twin.labels.clone();
+        }
+        self.pods.insert(name.into(), Box::new(pod));
+    }
+
     pub fn remove_pod(&mut self, name: &str, operation_labels: &[String], now: Millis) {
         let Some((name, mut pod)) = self.pods.remove_entry(name) else { return };
         if pod.is_held() {

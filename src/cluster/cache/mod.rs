@@ -94,17 +94,14 @@ impl Cache {
         self.state.read()
     }
 
-    pub fn is_filled(&self) -> bool {
-        self.listed.borrow().len() == self.watches.load(Ordering::Relaxed)
-    }
-
     pub async fn filled(&self) {
         let watches = self.watches.load(Ordering::Relaxed);
         // The sender is `self`'s, so it cannot have gone.
         let _ = self.listed.subscribe().wait_for(|listed| listed.len() == watches).await;
     }
 
-    /// Signals a change to a Capacity, a policy, a namespace, or an object that Overdraft restrains.
+    /// Signals an edit or a new throttle of a Capacity, and a change to a policy, a namespace, or an
+    /// object that Overdraft restrains.
     pub fn subscribe(&self) -> Receiver<()> {
         self.changed.subscribe()
     }
@@ -128,18 +125,21 @@ impl Cache {
 
     fn on_capacity(&self, change: Change<Capacity>) {
         let mut state = self.state.write();
+        let is_routine = matches!(&change, Change::Put { name, object, .. }
+            if state.capacities().get(*name).is_some_and(|old| differs_only_in_figures(old, object)));
         match change {
             Change::Put { name, object, .. } => state.set_capacity(name, Some(object)),
             Change::Remove { name, .. } => state.set_capacity(name, None),
             Change::Listed(listed) => {
-                let gone = state.capacities().keys().filter(|name| !listed.contains("", name));
-                for name in gone.cloned().collect::<Vec<_>>() {
+                for name in listed.missing("", state.capacities().keys()) {
                     state.set_capacity(&name, None);
                 }
                 self.mark_listed("Capacity");
             }
         }
-        self.changed.send_replace(());
+        if !is_routine {
+            self.changed.send_replace(());
+        }
     }
 
     fn on_namespace(&self, change: Change<NamespaceObject>) {
@@ -148,8 +148,7 @@ impl Cache {
             Change::Put { name, object, .. } => state.set_namespace(name, Some(object.metadata)),
             Change::Remove { name, .. } => state.set_namespace(name, None),
             Change::Listed(listed) => {
-                let gone = state.namespaces().keys().filter(|name| !listed.contains("", name));
-                for name in gone.cloned().collect::<Vec<_>>() {
+                for name in listed.missing("", state.namespaces().keys()) {
                     state.set_namespace(&name, None);
                 }
                 self.mark_listed("Namespace");
@@ -164,23 +163,18 @@ impl Cache {
         let inventory = &mut state.inventory;
         match change {
             Change::Put { namespace, name, object } => {
-                let (pod, workspace) = (Pod::from(object), inventory.get_mut(namespace));
+                let pod = Pod::from(object);
                 if pod.gated || pod.annotations.is_some() {
                     self.changed.send_replace(());
                 }
-                if workspace.pods.get(name).is_some_and(|old| old.uid != pod.uid) {
-                    workspace.remove_pod(name, &labels, now);
-                }
-                workspace.pods.insert(name.into(), Box::new(pod));
+                inventory.get_mut(namespace).put_pod(name, pod, &labels, now);
             }
             Change::Remove { namespace, name } => {
                 inventory.get_mut(namespace).remove_pod(name, &labels, now)
             }
             Change::Listed(listed) => {
                 for (namespace, workspace) in inventory.iter_mut() {
-                    let gone =
-                        workspace.pods.keys().filter(|name| !listed.contains(namespace, name));
-                    for name in gone.cloned().collect::<Vec<_>>() {
+                    for name in listed.missing(namespace, workspace.pods.keys()) {
                         workspace.remove_pod(&name, &labels, now);
                     }
                 }
@@ -206,10 +200,8 @@ impl Cache {
             }
             Change::Listed(listed) => {
                 for (namespace, workspace) in inventory.iter_mut() {
-                    let gone = workspace
-                        .workloads_of(kind)
-                        .filter(|(name, _)| !listed.contains(namespace, name));
-                    for name in gone.map(|(name, _)| name.to_owned()).collect::<Vec<_>>() {
+                    let known = workspace.workloads_of(kind).map(|(name, _)| name);
+                    for name in listed.missing(namespace, known) {
                         workspace.remove_workload(kind, &name, now);
                     }
                 }
@@ -234,4 +226,13 @@ impl Cache {
             state.inventory = inventory;
         }
     }
+}
+
+/// Every timepoint changes a Capacity's figures, and nobody waits for those.
+fn differs_only_in_figures(old: &Capacity, new: &Capacity) -> bool {
+    fn essence(Capacity { metadata, status, .. }: &Capacity) -> impl PartialEq {
+        let throttle = status.as_ref().and_then(|status| status.throttle.as_ref());
+        (&metadata.uid, metadata.generation, &metadata.annotations, throttle)
+    }
+    essence(old) == essence(new)
 }

@@ -108,7 +108,7 @@ impl Controller {
                 _ = changes.changed() => {}
                 Some(_) = tasks.join_next() => {}
             }
-            // Every status write is a change, and few of them matter here.
+            // Changes come in bursts, and few of them matter here.
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
     }
