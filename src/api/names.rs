@@ -12,6 +12,8 @@ pub const CAPACITY: &str = "overdraft.dev/capacity";
 pub const STAGE: &str = "overdraft.dev/stage";
 pub const REASON: &str = "overdraft.dev/reason";
 pub const NOT_BEFORE: &str = "overdraft.dev/not-before";
+/// On a throttled namespace: `Audit`, if its Capacity only warns.
+pub const MODE: &str = "overdraft.dev/mode";
 
 /// The scheduling gate of a pod that is delayed or held.
 pub const GATE: &str = "overdraft.dev/delay";

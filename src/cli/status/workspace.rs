@@ -26,6 +26,8 @@ pub struct WorkspaceView {
     stage: Stage,
     reason: Option<String>,
     not_before: Option<Timestamp>,
+    /// The throttle only warns.
+    audit: bool,
     /// Oldest first.
     recent_refusals: Vec<Refusal>,
     #[serde(skip)]
@@ -58,6 +60,7 @@ impl WorkspaceView {
             stage: stage.unwrap_or_default(),
             reason: mark(names::REASON),
             not_before: mark(names::NOT_BEFORE).and_then(|time| time.parse().ok()),
+            audit: mark(names::MODE).is_some(),
             recent_refusals: recent_refusals(cluster, name).await.map_err(explain)?,
             now,
         })
@@ -132,8 +135,11 @@ impl fmt::Display for WorkspaceView {
             if let Some(time) = self.not_before.filter(|time| self.now < *time) {
                 writeln!(f, "Not before  {}", future(time, self.now))?;
             }
-            writeln!(f, "\n{}", self.classes())?;
-            writeln!(f, "\nWork in flight goes on. A Capacity in Audit mode only warns.")?;
+            if self.audit {
+                writeln!(f, "\nAll work runs: the Capacity is in Audit mode, and only warns.")?;
+            } else {
+                writeln!(f, "\n{}\n\nWork in flight goes on.", self.classes())?;
+            }
         }
         if self.recent_refusals.is_empty() { Ok(()) } else { writeln!(f, "\n{}", self.refusals()) }
     }

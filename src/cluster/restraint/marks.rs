@@ -18,14 +18,15 @@ impl Restraint for NamespaceMarks {
                 continue;
             }
             let patch = json!({"metadata": {
-                "labels": {names::THROTTLED: label},
-                "annotations": {
-                    names::CAPACITY: marks.capacity,
-                    names::STAGE: marks.stage,
-                    names::REASON: marks.reason,
-                    names::NOT_BEFORE: marks.not_before,
-                },
-            }});
+                           "labels": {names::THROTTLED: label},
+                           "annotations": {
+                               names::CAPACITY: marks.capacity,
+                               names::STAGE: marks.stage,
+                               names::REASON: marks.reason,
+                               names::NOT_BEFORE: marks.not_before,
+            names::MODE: marks.mode,
+                           },
+                       }});
             let target =
                 Target { group: "", plural: "namespaces", namespace: None, name: name.to_string() };
             plan.add(Change::patch("marks", target, patch));
@@ -46,6 +47,7 @@ fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
             let kept = current.not_before.clone().filter(|old| is_near(old, cause.not_before, now));
             kept.unwrap_or_else(|| cause.not_before.to_string())
         }),
+        mode: cause.and(throttle).filter(|throttle| throttle.audit).map(|_| "Audit".into()),
     }
 }
 

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::support::{
     assert_contains,
     objects::{With, cron_job, is_gated, job, marks, pod, sleeper, workload},
+    process::stdout,
     tenant::Tenant,
     wait_eq, wait_until,
 };
@@ -188,9 +189,12 @@ fn audit_marks_warns_and_records_but_restrains_nothing() {
     reply.ok();
     wait_eq(|| tenant.api.events("audit", "b", "CapacityLimitAudited").len(), 1);
     assert_eq!(tenant.condition("Throttling"), "False/Audit");
+    let shown = stdout(&mut tenant.api.overdraft(&["status", "-n", "audit"]));
+    assert_contains(&shown, "All work runs: the Capacity is in Audit mode");
 
     tenant.edit(json!({"mode": "Enforce"}));
     wait_eq(|| tenant.events("CarryCleared").len(), 1);
     wait_eq(|| tenant.status()["carryForwardCuSeconds"].take(), 0);
     assert_eq!(tenant.status()["stage"], "NotOverloaded");
+    wait_eq(|| marks(&tenant.namespace()), ["capacity", "stage"]);
 }

@@ -103,7 +103,7 @@ fn leaving_the_capacity_leaves_nothing_behind() {
 fn switching_to_audit_leaves_only_the_marks() {
     let restrained = Restrained::new("audits");
     restrained.0.edit(json!({"mode": "Audit"}));
-    restrained.assert_released(&["capacity", "not-before", "reason", "stage", "throttled"]);
+    restrained.assert_released(&["capacity", "mode", "not-before", "reason", "stage", "throttled"]);
 }
 
 #[test]
