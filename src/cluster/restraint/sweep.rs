@@ -108,23 +108,15 @@ impl Sweep {
         }
     }
 
-    /// Each namespace's first change comes before any namespace's second.
-    fn queue(&mut self, changes: Vec<Change>, busy: &HashSet<Target>) -> VecDeque<Change> {
+    /// Those that may be tried now.
+    fn queue(&mut self, mut changes: Vec<Change>, busy: &HashSet<Target>) -> VecDeque<Change> {
         let now = Instant::now();
         self.resting.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
-        let mut counts: HashMap<String, usize> = HashMap::new();
-        let mut ranked = Vec::new();
-        for change in changes {
-            let rest = self.resting.get(&self.hasher.hash_one(&change));
-            if rest.is_none_or(|(until, _)| *until <= now) && !busy.contains(&change.target) {
-                let tenant = change.target.namespace.as_ref().unwrap_or(&change.target.name);
-                let count = counts.entry(tenant.clone()).or_default();
-                *count += 1;
-                ranked.push((*count, change));
-            }
-        }
-        ranked.sort_by_key(|(rank, _)| *rank);
-        ranked.into_iter().map(|(_, change)| change).collect()
+        changes.retain(|change| {
+            let rest = self.resting.get(&self.hasher.hash_one(change));
+            rest.is_none_or(|(until, _)| *until <= now) && !busy.contains(&change.target)
+        });
+        in_turns(changes)
     }
 
     fn rest(&mut self, change: &Change, succeeded: bool) {
@@ -137,5 +129,39 @@ impl Sweep {
             (*backoff * 2).clamp(PLAN_AT_MOST_EVERY, MAX_BACKOFF)
         };
         *until = now + if succeeded { CACHE_CATCHES_UP } else { *backoff };
+    }
+}
+
+/// Each namespace's first change comes before any namespace's second.
+fn in_turns(changes: Vec<Change>) -> VecDeque<Change> {
+    let mut counts: HashMap<String, usize> = HashMap::new();
+    let mut ranked = Vec::new();
+    for change in changes {
+        let tenant = change.target.namespace.as_ref().unwrap_or(&change.target.name);
+        let count = counts.entry(tenant.clone()).or_default();
+        *count += 1;
+        ranked.push((*count, change));
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    ranked.into_iter().map(|(_, change)| change).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::workload::Kind;
+
+    #[test]
+    fn a_tenant_with_1000_gates_starves_no_other() {
+        let gates = [("a", 1000), ("b", 2), ("c", 1)].into_iter().flat_map(|(namespace, count)| {
+            (0..count).map(move |pod| Target::of(Kind::Pod, namespace, &pod.to_string()))
+        });
+        let queue = in_turns(gates.map(|pod| Change::patch("gates", pod, ().into())).collect());
+        let first: Vec<String> = queue.iter().take(6).map(|it| it.target.to_string()).collect();
+        assert_eq!(
+            first.join(", "),
+            "pods/0 in a, pods/0 in b, pods/0 in c, pods/1 in a, pods/1 in b, pods/2 in a"
+        );
+        assert_eq!(queue.len(), 1003);
     }
 }

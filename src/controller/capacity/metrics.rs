@@ -1,21 +1,18 @@
-//! The Capacities' metrics, and the Events that tell of doubtful samples.
+//! The Capacities' statuses, as metrics.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use prometheus::{
-    CounterVec, GaugeVec,
+    GaugeVec,
     core::{Collector, Desc},
     proto::MetricFamily,
 };
-use tokio::time::Instant;
 
-use super::round::{Booked, Note};
 use crate::{
     api::{Capacity, capacity::CapacityStatus},
-    cluster::Severity,
     controller::Context,
-    engine::{Stage, cu_seconds},
+    engine::Stage,
     runtime::metrics::{Error, Registry},
 };
 
@@ -90,109 +87,27 @@ impl Collector for Statuses {
     }
 }
 
-pub(super) struct Metrics {
-    dropped_samples: CounterVec,
-    unmeasured_seconds: CounterVec,
-    late_usage: CounterVec,
-}
-
-impl Metrics {
-    pub fn new(registry: &Registry, context: &Context) -> Result<Self, Error> {
-        let unlisted = Registry::default();
-        let figures = FIGURES.iter().map(|(name, help, _)| {
-            unlisted.gauge(&format!("capacity_{name}"), help, &["capacity"])
-        });
-        let others = [
-            unlisted.gauge("capacity_stage", "1 for the current stage", &["capacity", "stage"]),
-            unlisted.gauge(
-                "capacity_condition",
-                "1 if the condition is true",
-                &["capacity", "condition"],
-            ),
-            unlisted.gauge(
-                "workspace_last_day_cu_seconds",
-                "Usage of the top workspaces",
-                &["capacity", "workspace"],
-            ),
-            unlisted.gauge("leader", "1 on the replica that leads", &[]),
-        ];
-        let gauges = figures.chain(others).collect::<Result<_, _>>()?;
-        registry.add(Statuses { context: context.clone(), gauges, collecting: Arc::default() })?;
-
-        let counter = |name, help| registry.counter(name, help, &["capacity", "meter"]);
-        Ok(Self {
-            dropped_samples: counter(
-                "meter_dropped_samples_total",
-                "Samples that were NaN, negative or impossible",
-            )?,
-            unmeasured_seconds: counter(
-                "meter_unmeasured_seconds_total",
-                "Run time of containers that ended without a sample",
-            )?,
-            late_usage: counter(
-                "meter_late_cu_seconds_total",
-                "Usage that came too late to make debt",
-            )?,
-        })
-    }
-}
-
-/// Counts every doubt, and makes an Event of each kind now and then.
-#[derive(Default)]
-pub(super) struct DoubtLog {
-    last_event: HashMap<(String, &'static str), Instant>,
-}
-
-impl DoubtLog {
-    const EVENT_EVERY: Duration = Duration::from_secs(1800);
-
-    pub fn record(&mut self, metrics: &Metrics, capacity: &str, booked: &Booked) -> Vec<Note> {
-        let mut notes = Vec::new();
-        for (meter, doubts) in &booked.doubts {
-            let mut report = |counter: &CounterVec,
-                              amount: f64,
-                              reason,
-                              text: &dyn Fn() -> String| {
-                if amount <= 0.0 {
-                    return;
-                }
-                counter.with_label_values(&[capacity, meter]).inc_by(amount);
-                let key = (meter.clone(), reason);
-                if self.last_event.get(&key).is_none_or(|last| last.elapsed() >= Self::EVENT_EVERY)
-                {
-                    self.last_event.insert(key, Instant::now());
-                    notes.push(Note {
-                        severity: Severity::Warning,
-                        reason,
-                        text: format!("Meter {meter:?}: {}", text()),
-                    });
-                }
-            };
-            let (unseen, late) = (doubts.unseen_time as f64 / 1000.0, cu_seconds(doubts.late));
-            report(
-                &metrics.dropped_samples,
-                doubts.dropped_samples as f64,
-                "SamplesDropped",
-                &|| {
-                    format!(
-                        "dropped {} samples that were NaN, infinite, negative or impossible",
-                        doubts.dropped_samples
-                    )
-                },
-            );
-            report(&metrics.unmeasured_seconds, unseen, "UsageUnmeasured", &|| {
-                format!(
-                    "{} containers ran for {unseen:.0} s in all without being scraped, and are not charged; \
-                     scrape more often, or meter CpuRequests",
-                    doubts.unseen_containers
-                )
-            });
-            report(&metrics.late_usage, late, "LateUsage", &|| {
-                format!(
-                    "{late:.0} CU-seconds arrived after a gap; they are billed, but make no debt"
-                )
-            });
-        }
-        notes
-    }
+pub(super) fn register(registry: &Registry, context: &Context) -> Result<(), Error> {
+    let unlisted = Registry::default();
+    let figures = FIGURES
+        .iter()
+        .map(|(name, help, _)| unlisted.gauge(&format!("capacity_{name}"), help, &["capacity"]));
+    let others = [
+        unlisted.gauge("capacity_stage", "1 for the current stage", &["capacity", "stage"]),
+        unlisted.gauge(
+            "capacity_condition",
+            "1 if the condition is true",
+            &["capacity", "condition"],
+        ),
+        unlisted.gauge(
+            "workspace_last_day_cu_seconds",
+            "Usage of the top workspaces",
+            &["capacity", "workspace"],
+        ),
+        unlisted.gauge("leader", "1 on the replica that leads", &[]),
+    ];
+    let gauges = figures.chain(others).collect::<Result<_, _>>()?;
+    registry
+        .add(Statuses { context: context.clone(), gauges, collecting: Arc::default() })
+        .map(drop)
 }

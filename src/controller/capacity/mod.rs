@@ -2,6 +2,7 @@
 
 mod archive;
 mod checkpoint;
+mod doubts;
 mod facts;
 mod metrics;
 mod overrides;
@@ -25,7 +26,7 @@ pub use checkpoint::Checkpoint;
 pub use totals::Totals;
 pub use traces::recall;
 
-use self::{metrics::Metrics, reconciler::Reconciler};
+use self::{doubts::DoubtCounters, reconciler::Reconciler};
 use super::Context;
 use crate::{
     api::InvalidSpec,
@@ -59,7 +60,7 @@ impl From<kube::Error> for Error {
 pub struct Controller {
     context: Context,
     settle: Millis,
-    metrics: Metrics,
+    doubts: DoubtCounters,
     /// At a failover every Capacity loads and saves at once, and each would keep a connection open.
     api_turns: Semaphore,
 }
@@ -70,8 +71,9 @@ impl Controller {
         settle: Millis,
         registry: &Registry,
     ) -> Result<Arc<Self>, prometheus::Error> {
-        let metrics = Metrics::new(registry, &context)?;
-        Ok(Arc::new(Self { context, settle, metrics, api_turns: Semaphore::new(8) }))
+        metrics::register(registry, &context)?;
+        let doubts = DoubtCounters::new(registry)?;
+        Ok(Arc::new(Self { context, settle, doubts, api_turns: Semaphore::new(8) }))
     }
 
     /// Runs for as long as this replica leads. The cache must be filled.

@@ -10,8 +10,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{
     Checkpoint, Controller, Error, archive,
     checkpoint::Stored,
+    doubts::DoubtLog,
     facts::Facts,
-    metrics::DoubtLog,
     overrides,
     report::{self, Report},
     round::{Booked, Note, Ticks},
@@ -131,7 +131,7 @@ impl Reconciler {
             self.was_too_large = matches!(saved, Err(Error::TooLarge));
             saved?;
         }
-        notes.extend(self.doubt_log.record(&controller.metrics, &capacity.name_any(), &booked));
+        notes.extend(self.doubt_log.record(&controller.doubts, &capacity.name_any(), &booked));
         for Note { severity, reason, text } in notes {
             tracing::info!(reason, "{text}");
             context.events.publish(capacity.object_ref(&()), severity, reason, &text);

@@ -1,0 +1,91 @@
+//! Tells of usage that could not be charged as usual: always in a counter, now and then in an Event.
+
+use std::{collections::HashMap, time::Duration};
+
+use prometheus::CounterVec;
+use tokio::time::Instant;
+
+use super::round::{Booked, Note};
+use crate::{
+    cluster::Severity,
+    engine::cu_seconds,
+    runtime::metrics::{Error, Registry},
+};
+
+const EVENT_EVERY: Duration = Duration::from_secs(1800);
+
+pub(super) struct DoubtCounters {
+    dropped_samples: CounterVec,
+    unmeasured_seconds: CounterVec,
+    late_usage: CounterVec,
+}
+
+impl DoubtCounters {
+    pub fn new(registry: &Registry) -> Result<Self, Error> {
+        let counter = |name, help| registry.counter(name, help, &["capacity", "meter"]);
+        Ok(Self {
+            dropped_samples: counter(
+                "meter_dropped_samples_total",
+                "Samples that were NaN, negative or impossible",
+            )?,
+            unmeasured_seconds: counter(
+                "meter_unmeasured_seconds_total",
+                "Run time of containers that ended without a sample",
+            )?,
+            late_usage: counter(
+                "meter_late_cu_seconds_total",
+                "Usage that came too late to make debt",
+            )?,
+        })
+    }
+}
+
+/// Of one Capacity.
+#[derive(Default)]
+pub(super) struct DoubtLog {
+    /// By meter and reason.
+    last_event: HashMap<(String, &'static str), Instant>,
+}
+
+impl DoubtLog {
+    pub fn record(
+        &mut self,
+        counters: &DoubtCounters,
+        capacity: &str,
+        booked: &Booked,
+    ) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for (meter, doubts) in &booked.doubts {
+            let (dropped, containers) = (doubts.dropped_samples as f64, doubts.unseen_containers);
+            let (unseen, late) = (doubts.unseen_time as f64 / 1000.0, cu_seconds(doubts.late));
+            let mut report = |counter: &CounterVec, amount: f64, reason, text: String| {
+                if amount > 0.0 {
+                    counter.with_label_values(&[capacity, meter]).inc_by(amount);
+                    notes.extend(self.note(meter, reason, &text));
+                }
+            };
+            let text = format!(
+                "dropped {dropped} samples that were NaN, infinite, negative or impossible"
+            );
+            report(&counters.dropped_samples, dropped, "SamplesDropped", text);
+            let text = format!(
+                "{containers} containers ran for {unseen:.0} s in all without being scraped, and are \
+                 not charged; scrape more often, or meter CpuRequests"
+            );
+            report(&counters.unmeasured_seconds, unseen, "UsageUnmeasured", text);
+            let text = format!(
+                "{late:.0} CU-seconds arrived after a gap; they are billed, but make no debt"
+            );
+            report(&counters.late_usage, late, "LateUsage", text);
+        }
+        notes
+    }
+
+    fn note(&mut self, meter: &str, reason: &'static str, text: &str) -> Option<Note> {
+        let key = (meter.to_owned(), reason);
+        self.last_event.get(&key).is_none_or(|last| last.elapsed() >= EVENT_EVERY).then(|| {
+            self.last_event.insert(key, Instant::now());
+            Note { severity: Severity::Warning, reason, text: format!("Meter {meter:?}: {text}") }
+        })
+    }
+}
