@@ -2,18 +2,22 @@
 
 use std::{
     collections::BTreeMap,
+    ops::RangeInclusive,
     sync::{Arc, LazyLock},
 };
 
 use overdraft::{
     api::capacity::CapacitySpec,
     controller::capacity::Checkpoint,
-    engine::{Millis, Smoothing, Stage, cu_seconds},
-    signals::{Client, Connection, Meter, Pods, Reader},
+    engine::{Millis, Policy, Smoothing, Stage, cu_seconds},
+    signals::{Client, Connection, Meter, Pods, Reader, Run},
 };
 use serde_json::{Value, json};
+use tokio::runtime::{Builder, Runtime};
 
-use crate::support::{exporter::Exporter, process::scratch, prometheus::Prometheus, wait_until};
+use crate::support::{
+    exporter::Exporter, process::scratch, prometheus::Prometheus, wait_eq, wait_until,
+};
 
 const MINUTE: Millis = 60_000;
 const HOUR: Millis = 60 * MINUTE;
@@ -98,47 +102,76 @@ static PROMETHEUS: LazyLock<Prometheus> = LazyLock::new(|| {
     prometheus
 });
 
-struct Unknown;
+/// Knows only the run of one container, if that.
+#[derive(Clone, Copy)]
+struct Known(Option<Run>);
 
-impl Pods for Unknown {
+impl Pods for Known {
     fn smoothing(&self, _: &str, _: &str) -> Smoothing {
         Smoothing::Interactive
     }
+
+    fn each_run(&self, _: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
+        self.0.into_iter().for_each(|run| visit("p", "main", run));
+    }
 }
 
-/// Meters an F2 from the start of the history, catching up at each of `reads`. Also returns the
-/// gravest stage.
+/// An F2 with one meter.
+struct Metered {
+    policy: Policy,
+    meters: [Meter; 1],
+    reader: Reader,
+    checkpoint: Checkpoint,
+    gravest: Stage,
+    runtime: Runtime,
+}
+
+impl Metered {
+    fn new(meter: Value, client: Client, start: Millis) -> Self {
+        let spec: CapacitySpec =
+            serde_json::from_value(json!({"sku": "F2", "meters": [meter]})).unwrap();
+        let policy = spec.policy().unwrap();
+        let mut checkpoint = Checkpoint::new(&policy, start);
+        checkpoint.metering.set_members(&BTreeMap::from([("a".into(), 0)]), |_| None, start, start);
+        Self {
+            meters: [Meter::from(&spec.meters[0])],
+            reader: Reader::new(Arc::new(client), policy.timepoint, 2 * MINUTE),
+            gravest: Stage::NotOverloaded,
+            runtime: Builder::new_current_thread().enable_all().build().unwrap(),
+            policy,
+            checkpoint,
+        }
+    }
+
+    /// Returns the reason of the fault, if there is one.
+    fn catch_up(&mut self, now: Millis, pods: Known) -> Option<&'static str> {
+        let Self { policy, meters, reader, checkpoint, gravest, runtime } = self;
+        loop {
+            let closed_until = checkpoint.account.closed_until();
+            let read = reader.read(meters, &checkpoint.metering, closed_until, now);
+            let reading = runtime.block_on(read).unwrap();
+            let booked = checkpoint.book(policy, meters, &reading, pods);
+            *gravest = checkpoint.account.stage(policy).max(*gravest);
+            if !booked.is_behind {
+                return booked.fault.map(|fault| fault.error.reason());
+            }
+        }
+    }
+}
+
+/// Meters from the start of the history, catching up at each of `reads`. Also returns the gravest
+/// stage.
 fn closed(
     meter: Value,
     connection: Connection,
     reads: impl IntoIterator<Item = Millis>,
 ) -> (Checkpoint, Stage) {
-    let spec: CapacitySpec =
-        serde_json::from_value(json!({"sku": "F2", "meters": [meter]})).unwrap();
-    let (policy, meters) = (spec.policy().unwrap(), [Meter::from(&spec.meters[0])]);
-    let mut checkpoint = Checkpoint::new(&policy, *START);
-    checkpoint.metering.set_members(&BTreeMap::from([("a".into(), 0)]), |_| None, *START, *START);
-    let client = Arc::new(Client::new(&PROMETHEUS.url, connection).unwrap());
-    let (mut reader, mut gravest) =
-        (Reader::new(client, policy.timepoint, 2 * MINUTE), Stage::NotOverloaded);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let mut metered =
+        Metered::new(meter, Client::new(&PROMETHEUS.url, connection).unwrap(), *START);
     for now in reads {
-        loop {
-            let read = reader.read(
-                &meters,
-                &checkpoint.metering,
-                checkpoint.account.closed_until(),
-                *START + now,
-            );
-            let reading = runtime.block_on(read).unwrap();
-            let booked = checkpoint.book(&policy, &meters, &reading, Unknown);
-            gravest = gravest.max(checkpoint.account.stage(&policy));
-            if !booked.is_behind {
-                break;
-            }
-        }
+        metered.catch_up(*START + now, Known(None));
     }
-    (checkpoint, gravest)
+    (metered.checkpoint, metered.gravest)
 }
 
 /// The CU that were used on average, and the gravest stage.
@@ -166,6 +199,28 @@ fn a_three_day_gap_at_half_load_is_charged_in_full_and_throttles_nothing() {
     let closed_meanwhile =
         meter(gappy(), Connection::default(), through_the_gap.chain(after_the_gap()));
     assert_eq!(closed_meanwhile, (1.0, Stage::NotOverloaded));
+}
+
+#[test]
+fn a_gap_that_a_stalled_remote_write_fills_in_is_read_again() {
+    let start = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE - 45 * MINUTE;
+    let series = r#"container_memory_working_set_bytes{namespace="a",pod="p",container="main"}"#;
+    let lines = |minutes: RangeInclusive<Millis>| -> String {
+        minutes.map(|minute| format!("{series} {GIB} {}\n", start + minute * MINUTE)).collect()
+    };
+    let exporter = Exporter::with_history(lines(0..=2));
+    let prometheus = Prometheus::start(&scratch("backfill"), &[exporter.address], "500ms");
+    let samples = || prometheus.value(&format!("count_over_time({series}[1h])"));
+    let client = Client::new(&prometheus.url, Connection::default()).unwrap();
+    let mut metered = Metered::new(json!({"name": "m", "preset": "MemoryUsage"}), client, start);
+    let running = Known(Some(Run { started: start - HOUR, finished: None }));
+
+    wait_eq(samples, Some(3.0));
+    assert_eq!(metered.catch_up(start + 39 * MINUTE, running), Some("NoSeries"));
+    exporter.backfill(&lines(3..=40));
+    wait_eq(samples, Some(41.0));
+    assert_eq!(metered.catch_up(start + 40 * MINUTE, running), None);
+    assert_eq!(cu_seconds(metered.checkpoint.account.total_usage()), 2400.0);
 }
 
 #[test]

@@ -37,8 +37,8 @@ fn every_manifest_applies_and_all_values_render() {
             stdout(stack.api.helm(&["template", "charts/overdraft", "-f"]).arg(&file));
             continue;
         }
-        // What is left out has no kind, or is another tool's setting.
-        for object in objects.iter().filter(|it| it["kind"].is_string() && !is_foreign(it)) {
+        // What is left out has no kind: it is a fragment of another resource.
+        for object in objects.iter().filter(|it| it["kind"].is_string()) {
             let kind = object["kind"].as_str().unwrap();
             let default = if kind == "Capacity" { "" } else { "default" };
             let namespace = object["metadata"]["namespace"].as_str().unwrap_or(default);
@@ -52,12 +52,6 @@ fn every_manifest_applies_and_all_values_render() {
         }
     }
     assert!(applied >= 15, "only {applied} manifests were found");
-}
-
-fn is_foreign(object: &Value) -> bool {
-    ["argoproj.io", "fluxcd.io"]
-        .iter()
-        .any(|group| object["apiVersion"].as_str().is_some_and(|it| it.contains(group)))
 }
 
 #[test]

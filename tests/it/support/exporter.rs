@@ -15,6 +15,7 @@ type Value = Box<dyn Fn() -> f64 + Send>;
 pub struct Exporter {
     pub address: SocketAddr,
     series: Arc<Mutex<BTreeMap<String, Value>>>,
+    history: Arc<Mutex<String>>,
 }
 
 impl Exporter {
@@ -24,14 +25,15 @@ impl Exporter {
 
     /// `history` is lines with timestamps, oldest first. An empty Prometheus takes them, however old,
     /// from its first scrape.
-    pub fn with_history(mut history: String) -> Self {
+    pub fn with_history(history: String) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let exporter = Self { address: listener.local_addr().unwrap(), series: Arc::default() };
+        let (address, history) = (listener.local_addr().unwrap(), Arc::new(Mutex::new(history)));
+        let exporter = Self { address, series: Arc::default(), history: history.clone() };
         let series = exporter.series.clone();
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
                 BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-                let mut page = std::mem::take(&mut history);
+                let mut page = std::mem::take(&mut *history.lock());
                 page.extend(
                     series.lock().iter().map(|(name, value)| format!("{name} {}\n", value())),
                 );
@@ -43,6 +45,11 @@ impl Exporter {
             }
         });
         exporter
+    }
+
+    /// More such lines, for the next scrape. They must be of the last hour.
+    pub fn backfill(&self, lines: &str) {
+        self.history.lock().push_str(lines);
     }
 
     /// `series` is a name with its labels, as in `tokens_total{namespace="a"}`.
