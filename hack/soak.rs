@@ -41,7 +41,7 @@ fn main() {
     let [early, late] = [&memory[WARM_UP_MINUTES..][..5], &memory[memory.len() - 5..]]
         .map(|it| percentile(it.to_vec(), 50));
     println!(
-        "memory of the replica that was never killed: {early:.1} MiB after warming up, {late:.1} MiB at the end"
+        "private memory of the replica that was never killed: {early:.1} MiB after warming up, {late:.1} MiB at the end"
     );
     assert!(late <= early * 1.1, "memory grew");
     let checkpoints = path("ConfigMap", "overdraft", "")
@@ -67,7 +67,8 @@ fn disturb_for_a_minute(stack: &Stack, minute: u64) -> f64 {
         _ => stack.replicas[1].start(),
     }
     sleep(Duration::from_secs(60).saturating_sub(started.elapsed()));
-    let memory = memory_mib(stack.replicas[0].id(), "VmRSS");
+    // Not the mapped code, which the kernel may drop at any time.
+    let memory = memory_mib(stack.replicas[0].id(), "RssAnon");
     println!("minute {}: {memory:.1} MiB", minute + 1);
     memory
 }

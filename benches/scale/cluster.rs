@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     api::{condition, path},
-    bench::{cpu_time, in_parallel, memory_mib, row},
+    bench::{api_writes, cpu_time, in_parallel, memory_mib, row},
     http_get, metric,
     objects::{With, cadvisor_labels, capacity, typical_pod, workload},
     process::stdout,
@@ -131,24 +131,10 @@ fn measure(stack: &Stack, capacities: usize) {
 
     let leader = stack.leader().id();
     let counts = || {
-        let (requests, queries) =
-            (api.metrics(), http_get(&format!("{}/metrics", stack.prometheus.url)).unwrap());
-        let writes = |resource: &str| -> f64 {
-            let resource = format!("resource=\"{resource}\"");
-            ["POST", "PUT", "PATCH"]
-                .iter()
-                .map(|verb| {
-                    metric(
-                        &requests,
-                        "apiserver_request_total",
-                        &[&resource, &format!("verb=\"{verb}\"")],
-                    )
-                })
-                .sum()
-        };
+        let queries = http_get(&format!("{}/metrics", stack.prometheus.url)).unwrap();
         [
             cpu_time(leader).as_secs_f64() * 1000.0,
-            ["configmaps", "capacities", "namespaces", "events"].map(writes).iter().sum(),
+            api_writes(api, &["configmaps", "capacities", "namespaces", "events"]),
             metric(&queries, "prometheus_http_requests_total", &["/api/v1/query"]),
         ]
     };

@@ -6,6 +6,7 @@
 mod support;
 
 mod cluster;
+mod idle;
 mod reactions;
 
 use support::stack::Stack;
@@ -19,6 +20,9 @@ fn main() {
         reactions::first_refusal(&stack);
         reactions::gates(&stack);
         reactions::failover(&stack);
+    }
+    if is_wanted("idle") {
+        idle::writes();
     }
     if is_wanted("cluster") {
         cluster::run();

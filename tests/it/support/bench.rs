@@ -2,6 +2,8 @@
 
 use std::{fmt::Display, fs, time::Duration};
 
+use super::{api::Api, metric};
+
 /// `hack/bench` puts the header above. Anything else goes to standard error.
 pub fn row(
     measure: impl Display,
@@ -26,6 +28,18 @@ pub fn cpu_time(pid: u32) -> Duration {
     Duration::from_millis(
         10 * fields.skip(11).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>(),
     )
+}
+
+/// By anyone, as the API server has counted them.
+pub fn api_writes(api: &Api, resources: &[&str]) -> f64 {
+    let (page, mut writes) = (api.metrics(), 0.0);
+    for resource in resources {
+        for verb in ["POST", "PUT", "PATCH", "APPLY", "DELETE"] {
+            let labels = [format!(r#",resource="{resource}""#), format!(r#"verb="{verb}""#)];
+            writes += metric(&page, "apiserver_request_total", &[&labels[0], &labels[1]]);
+        }
+    }
+    writes
 }
 
 pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
