@@ -60,6 +60,8 @@ impl ControlPlane {
             "--advertise-address=127.0.0.1".into(),
             "--endpoint-reconciler-type=none".into(),
             "--authorization-mode=RBAC".into(),
+            // As on OpenShift, where setting an owner takes rights of its own.
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement".into(),
         ];
         let api_server = start_api_server(dir, &api_server_args);
         wait_until("the API server's certificate", || dir.join("apiserver.key").exists());
