@@ -23,6 +23,10 @@ pub struct Args {
     /// Connections beyond these are closed at once
     #[arg(long, value_name = "N", default_value_t = 10_000)]
     max_connections: u32,
+    /// How long an HTTP connection may be without a request
+    // Longer than clients commonly keep an idle connection, so that they close it first.
+    #[arg(long, value_name = "DURATION", default_value = "2m")]
+    idle_timeout: Duration,
     /// How long open connections may go on after SIGTERM
     #[arg(long, value_name = "DURATION", default_value = "20s")]
     drain: Duration,
@@ -33,6 +37,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<(), Error> {
         self.logging.install();
+        if self.idle_timeout < Duration::from_secs(1) {
+            return Err(Error::input("--idle-timeout must be at least 1s"));
+        }
         serve::allow_connections(self.max_connections as usize)?;
         // Handing a message to another thread costs more than framing it. Replicas add cores.
         block_on(self.serve())
@@ -42,7 +49,11 @@ impl Args {
         let stop = shutdown::on_signal()?;
         let (file, config) = ConfigFile::open(self.config).await.map_err(Error::input)?;
         let registry = Registry::default();
-        let limits = Limits { connections: self.max_connections, drain: self.drain.into() };
+        let limits = Limits {
+            connections: self.max_connections,
+            idle: self.idle_timeout.into(),
+            drain: self.drain.into(),
+        };
         let gateway = Gateway::new(config, limits, &registry)?;
         let listener = serve::bind(self.listen).await?;
         if let Some(address) = self.admin_listen {

@@ -39,6 +39,8 @@ const LINGER: Duration = Duration::from_secs(5);
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub connections: u32,
+    /// How long an HTTP connection may be without a request.
+    pub idle: Duration,
     /// How long connections may go on after the signal to stop.
     pub drain: Duration,
 }

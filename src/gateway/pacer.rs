@@ -1,6 +1,9 @@
 //! The pacing core: the limit in force, and each producer's turn under it.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::{Duration, Instant},
+};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -19,6 +22,8 @@ const RECHECK: Duration = Duration::from_millis(200);
 pub struct Pacer {
     started: Instant,
     state: Mutex<(Flow, Per)>,
+    /// Only `set` can start a limit, so without one there is no need to read the clock.
+    was_limited: AtomicBool,
     /// The one budget of `per: Total`.
     total: Producer,
 }
@@ -30,7 +35,12 @@ pub struct Producer(Queue<Budget>);
 impl Pacer {
     pub fn new(settings: &FlowControl) -> Self {
         let state = Mutex::new((Flow::new(settings.rule()), settings.per));
-        Self { started: Instant::now(), state, total: Producer::default() }
+        Self {
+            started: Instant::now(),
+            state,
+            was_limited: false.into(),
+            total: Producer::default(),
+        }
     }
 
     pub fn set(&self, settings: &FlowControl, armed: bool) {
@@ -42,11 +52,12 @@ impl Pacer {
         } else {
             *flow = Flow::new(settings.rule());
         }
+        self.was_limited.store(flow.limit(self.now()).is_some(), Relaxed);
     }
 
     /// In messages a second.
     pub fn limit(&self) -> Option<f64> {
-        self.state.lock().0.limit(self.now())
+        self.was_limited.load(Relaxed).then(|| self.state.lock().0.limit(self.now()))?
     }
 
     /// Takes the turn if it is due now.

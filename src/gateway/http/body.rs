@@ -13,6 +13,7 @@ use bytes::Bytes;
 use http_body_util::{Either, Full};
 use hyper::body::{Body as _, Frame, Incoming, SizeHint};
 
+use super::idle::InHand;
 use crate::gateway::Gateway;
 
 /// A message is in flight from its turn until the destination's answer has ended.
@@ -54,13 +55,13 @@ pub struct Body {
 enum Role {
     Unrelated,
     Fills(Arc<Flight>),
-    Ends { _flight: Arc<Flight> },
+    Ends { _request: InHand, _flight: Option<Arc<Flight>> },
 }
 
 impl Body {
-    /// Keeps `flight` open until this body has been sent or dropped.
-    pub fn ending(self, flight: Option<Arc<Flight>>) -> Self {
-        Self { role: flight.map_or(Role::Unrelated, |_flight| Role::Ends { _flight }), ..self }
+    /// Keeps both open until this body has been sent or dropped.
+    pub fn ending(self, _request: InHand, _flight: Option<Arc<Flight>>) -> Self {
+        Self { role: Role::Ends { _request, _flight }, ..self }
     }
 }
 

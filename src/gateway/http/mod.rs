@@ -2,17 +2,19 @@
 //! version, so headers pass unchanged.
 
 mod body;
+mod idle;
 mod one_way;
 mod operation;
 mod producers;
 mod upgrade;
 mod upstream;
 
-use std::{net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{net::SocketAddr, pin::pin, sync::Arc};
 
+use futures::{StreamExt, stream::FuturesUnordered};
 use hyper::{Method, StatusCode, body::Incoming, service::service_fn};
 use hyper_util::{
-    rt::{TokioExecutor, TokioIo, TokioTimer},
+    rt::{TokioExecutor, TokioIo},
     server::conn::auto,
 };
 use tokio::{net::TcpStream, time::sleep};
@@ -20,13 +22,14 @@ use tokio_util::sync::CancellationToken;
 
 use self::{
     body::{Body, Flight},
+    idle::Activity,
     operation::Admission,
     producers::{Client, Producers},
     upstream::{Failure, Upstream},
 };
 use super::{Gateway, fault::Fault, socket};
 use crate::{
-    api::connection_factory::{ConnectionFactorySpec, GatewayConfig},
+    api::connection_factory::ConnectionFactorySpec,
     runtime::{Causes, serve::text},
 };
 
@@ -36,8 +39,6 @@ type Response = hyper::Response<Body>;
 /// The longest head of a request, and the most of a body that is held for one request.
 const BUFFER: u32 = 64 << 10;
 const MAX_STREAMS: u32 = 200;
-/// Longer than clients commonly keep an idle connection, so that they close it first.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What all HTTP connections share.
 #[derive(Default)]
@@ -51,6 +52,7 @@ struct Connection {
     peer: SocketAddr,
     socket: socket::Shared,
     upstream: Upstream,
+    activity: Activity,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,16 +71,41 @@ pub async fn serve(
         peer,
         socket,
         upstream: Upstream::default(),
+        activity: Activity::default(),
     });
-    let service = service_fn(|request| connection.clone().answer(request));
+    let service = service_fn(|request: hyper::Request<Incoming>| {
+        connection.clone().answer(request.map(Body::from))
+    });
+    let builder = builder();
+    let mut serving = pin!(builder.serve_connection_with_upgrades(TokioIo::new(client), service));
+    let idle = || connection.activity.idle_for(gateway.limits.idle);
+    // In a set, it is polled only when it is woken itself, and not thrice for each request.
+    let mut end = FuturesUnordered::from_iter([stop.run_until_cancelled(idle())]);
+    let result = tokio::select! {
+        biased;
+        result = serving.as_mut() => result,
+        _ = end.next() => {
+            serving.as_mut().graceful_shutdown();
+            // That still waits for a first head that has begun, or for an h2c client's consent.
+            tokio::select! {
+                result = serving => result,
+                () = idle() => Ok(()),
+            }
+        }
+    };
+    match result.map_err(|error| error.downcast::<hyper::Error>()) {
+        Err(Ok(error)) if error.is_parse() => Err(Fault::NotHttp(*error)),
+        _ => Ok(()),
+    }
+}
+
+fn builder() -> auto::Builder<TokioExecutor> {
     let mut builder = auto::Builder::new(TokioExecutor::new());
     builder
         .http1()
         // Copying a small message costs the kernel less than gathering it.
         .writev(false)
         .auto_date_header(false)
-        .timer(TokioTimer::new())
-        .header_read_timeout(IDLE_TIMEOUT)
         .max_buf_size(BUFFER as usize);
     builder
         .http2()
@@ -88,50 +115,48 @@ pub async fn serve(
         .initial_stream_window_size(BUFFER)
         // Room for every stream, so that those which are held cannot stall the others.
         .initial_connection_window_size(BUFFER * MAX_STREAMS);
-    let mut serving = pin!(builder.serve_connection_with_upgrades(TokioIo::new(client), service));
-    let result = tokio::select! {
-        biased;
-        result = serving.as_mut() => result,
-        () = stop.cancelled() => {
-            serving.as_mut().graceful_shutdown();
-            serving.await
-        }
-    };
-    match result.map_err(|error| error.downcast::<hyper::Error>()) {
-        Err(Ok(error)) if error.is_parse() => Err(Fault::NotHttp(*error)),
-        _ => Ok(()),
-    }
+    builder
 }
 
 impl Connection {
-    async fn answer(
-        self: Arc<Self>,
-        request: hyper::Request<Incoming>,
-    ) -> Result<Response, Unanswered> {
-        let config = self.gateway.config.load_full();
-        let mut request = request.map(Body::from);
-        if is_exempt(&config.spec, request.uri().path()) {
-            return self.forward(request, &config, None).await;
+    /// The request stays in this one future: each future that it is passed to would copy it, and
+    /// add its size to what hyper copies.
+    async fn answer(self: Arc<Self>, mut request: Request) -> Result<Response, Unanswered> {
+        let (gateway, config) = (&self.gateway, self.gateway.config.load_full());
+        let in_hand = self.activity.begin();
+        let is_exempt = is_exempt(&config.spec, request.uri().path());
+        if !is_exempt {
+            match operation::admit(gateway, &config) {
+                Admission::Now => {}
+                Admission::After(delay) => self.hold(|| sleep(delay)).await?,
+                Admission::Refused(response) => return Ok(*response),
+            }
         }
-        match operation::admit(&self.gateway, &config) {
-            Admission::Now => {}
-            Admission::After(delay) => self.hold(|| sleep(delay)).await?,
-            Admission::Refused(response) => return Ok(response),
+        let mut message = None;
+        if !is_exempt && !matches!(*request.method(), Method::GET | Method::HEAD | Method::OPTIONS)
+        {
+            let client =
+                gateway.http.producers.identify(&config.spec, request.headers(), self.peer.ip());
+            self.pace(&client).await?;
+            if let Some(room) = client.lane.reserve(gateway, &config, &request) {
+                return Ok(Box::pin(client.lane.accept(gateway, request, room)).await);
+            }
+            if client.lane.is_busy() {
+                self.while_connected(|| client.lane.drained(gateway)).await?;
+            }
+            message = Some((Flight::begin(gateway, request.body_mut()), client));
         }
-        if matches!(*request.method(), Method::GET | Method::HEAD | Method::OPTIONS) {
-            return self.forward(request, &config, None).await;
+        let upgrade = upgrade::asked_for(&mut request);
+        match self.upstream.send(request, &config.spec.destination).await {
+            Ok(mut response) => {
+                if let Some(upgrade) = upgrade {
+                    upgrade::join(gateway, upgrade, &mut response);
+                }
+                let flight = message.map(|(flight, _client)| flight);
+                Ok(response.map(|body| Body::from(body).ending(in_hand, flight)))
+            }
+            Err(failure) => self.fail(failure),
         }
-        let client =
-            self.gateway.http.producers.identify(&config.spec, request.headers(), self.peer.ip());
-        self.pace(&client).await?;
-        if let Some(room) = client.lane.reserve(&self.gateway, &config, &request) {
-            return Ok(Box::pin(client.lane.accept(&self.gateway, request, room)).await);
-        }
-        if client.lane.is_busy() {
-            self.while_connected(|| client.lane.drained(&self.gateway)).await?;
-        }
-        let flight = Flight::begin(&self.gateway, request.body_mut());
-        self.forward(request, &config, Some(flight)).await
     }
 
     async fn pace(&self, client: &Client) -> Result<(), Unanswered> {
@@ -162,31 +187,11 @@ impl Connection {
         Box::pin(waiting).await
     }
 
-    async fn forward(
-        &self,
-        mut request: Request,
-        config: &GatewayConfig,
-        flight: Option<Arc<Flight>>,
-    ) -> Result<Response, Unanswered> {
-        let upgrade = upgrade::asked_for(&mut request);
-        match self.upstream.send(request, &config.spec.destination).await {
-            Ok(mut response) => {
-                if let Some(upgrade) = upgrade {
-                    upgrade::join(&self.gateway, upgrade, &mut response);
-                }
-                Ok(response.map(|body| Body::from(body).ending(flight)))
-            }
-            Err(Failure { fault, reused }) => {
-                self.gateway.report(self.peer, &fault);
-                // The destination may have closed an idle connection just then. Clients know how
-                // to retry that, if they are shown the same.
-                if reused {
-                    Err(Unanswered)
-                } else {
-                    Ok(plain(StatusCode::BAD_GATEWAY, Causes(&fault)))
-                }
-            }
-        }
+    fn fail(&self, Failure { fault, reused }: Failure) -> Result<Response, Unanswered> {
+        self.gateway.report(self.peer, &fault);
+        // The destination may have closed an idle connection just then. Clients know how to retry
+        // that, if they are shown the same.
+        if reused { Err(Unanswered) } else { Ok(plain(StatusCode::BAD_GATEWAY, Causes(&fault))) }
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
 pub enum Admission {
     Now,
     After(Duration),
-    Refused(Response),
+    Refused(Box<Response>),
 }
 
 pub fn admit(gateway: &Gateway, config: &GatewayConfig) -> Admission {
@@ -30,7 +30,7 @@ pub fn admit(gateway: &Gateway, config: &GatewayConfig) -> Admission {
         }
         Verdict::Refuse(cause) => {
             gateway.metrics.refused.inc();
-            Admission::Refused(refusal(config, cause, now))
+            Admission::Refused(refusal(config, cause, now).into())
         }
     }
 }

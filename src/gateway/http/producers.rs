@@ -1,7 +1,7 @@
 //! Who an HTTP producer is: the value of a header, or else a client address.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     net::IpAddr,
     sync::Arc,
     time::{Duration, Instant},
@@ -25,7 +25,7 @@ pub struct Client {
     pub lane: Lane,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Identity {
     Address(IpAddr),
     /// A hash, because the value may be long, or a secret.
@@ -38,8 +38,9 @@ struct Known {
     idle_since: Option<Instant>,
 }
 
+/// A tree, because a few comparisons cost less than a hash that clients cannot make collide.
 #[derive(Default)]
-pub struct Producers(Mutex<HashMap<Identity, Known>>);
+pub struct Producers(Mutex<BTreeMap<Identity, Known>>);
 
 impl Producers {
     pub fn identify(

@@ -8,7 +8,7 @@ use super::one_way::window;
 use crate::support::{
     assert_contains,
     gateway::{
-        Gateway, armed, armed_at, in_seconds, limit_of,
+        Gateway, armed, armed_at, assert_takes_at_least, in_seconds, limit_of,
         web::{Client, Web, request},
     },
     objects::With,
@@ -98,4 +98,25 @@ fn on_shutdown_it_finishes_requests_and_one_way_sends() {
     assert_eq!(client.response().body, "two-way");
     assert!(gateway.process.stop().success());
     assert_eq!(web.bodies(), ["two-way", "a", "b"]);
+}
+
+#[test]
+fn idle_connections_are_closed_but_one_that_waits_for_its_answer_is_not() {
+    let web = Web::start();
+    let gateway = Gateway::with_flags("Http", web.port, json!({}), &["--idle-timeout=2s"]);
+    let (held, mut waiting) = (web.hold(), Client::new(gateway.port));
+    waiting.write(&request("POST /", &[], "order"));
+    wait_eq(|| web.requests().len(), 1);
+
+    assert_takes_at_least(2.0, || {
+        let [silent, mut unfinished, mut served] = [(); 3].map(|()| Client::new(gateway.port));
+        unfinished.write("POST / HTTP/1.1\r\n");
+        assert_eq!(served.ask("GET /", &[], "").subject(), "200");
+        for mut client in [silent, unfinished, served] {
+            assert_eq!(client.0.read(&mut [0]).unwrap(), 0);
+        }
+    });
+    drop(held);
+    assert_eq!(waiting.response().header("connection"), None);
+    assert_eq!(waiting.post(&[], "another"), 200);
 }
