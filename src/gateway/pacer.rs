@@ -55,6 +55,11 @@ impl Pacer {
         self.was_limited.store(flow.limit(self.now()).is_some(), Relaxed);
     }
 
+    /// A producer whose first message is spaced from now, so that connecting again gains nothing.
+    pub fn newcomer(&self) -> Producer {
+        Producer(Queue::new(Budget { spent_until: Some(self.started.elapsed().as_secs_f64()) }))
+    }
+
     /// In messages a second.
     pub fn limit(&self) -> Option<f64> {
         self.was_limited.load(Relaxed).then(|| self.state.lock().0.limit(self.now()))?
@@ -81,8 +86,9 @@ impl Pacer {
     }
 
     async fn spend(&self, budget: &mut Budget, messages: u32) {
+        let asked = self.started.elapsed();
         while let Some(limit) = self.limit()
-            && let Err(wait) = budget.spend(messages, limit, self.started.elapsed())
+            && let Err(wait) = budget.spend(messages, limit, asked, self.started.elapsed())
         {
             tokio::time::sleep(wait.min(RECHECK)).await;
         }
@@ -101,11 +107,19 @@ struct Budget {
 }
 
 impl Budget {
-    /// Fails with how long it is too early.
-    fn spend(&mut self, messages: u32, limit: f64, now: Duration) -> Result<(), Duration> {
+    /// For messages that have waited since `asked`. Fails with how long it is too early.
+    fn spend(
+        &mut self,
+        messages: u32,
+        limit: f64,
+        asked: Duration,
+        now: Duration,
+    ) -> Result<(), Duration> {
         let now = now.as_secs_f64();
-        // A newcomer's first message goes at once.
-        let spent_until = *self.spent_until.get_or_insert(now - 1.001 / limit);
+        // However long it was idle, that pays for one message and not for a whole transaction.
+        let rested = asked.as_secs_f64() - 1.001 / limit;
+        let spent_until =
+            self.spent_until.map_or(rested, |until| until.max(rested - CATCH_UP.as_secs_f64()));
         let due = spent_until + f64::from(messages) / limit;
         if now < due {
             return Err(Duration::from_secs_f64(due - now));
@@ -124,9 +138,10 @@ mod tests {
     /// How many messages pass in ten seconds from `start`, if every timer is `late`.
     fn passed(budget: &mut Budget, batch: u32, limit: f64, start: u64, late: Duration) -> u32 {
         let (mut now, mut count) = (Duration::from_secs(start), 0);
+        let mut asked = now;
         while now < Duration::from_secs(start + 10) {
-            match budget.spend(batch, limit, now) {
-                Ok(()) => count += batch,
+            match budget.spend(batch, limit, asked, now) {
+                Ok(()) => (count, asked) = (count + batch, now),
                 Err(wait) => now += wait + late,
             }
         }
@@ -153,6 +168,7 @@ mod tests {
         passed(&mut budget, 1, 100.0, 0, Duration::from_millis(1));
         let count = passed(&mut budget, 1, 100.0, 3600, Duration::from_millis(1));
         assert!((1000..=1006).contains(&count), "{count}");
+        assert_eq!(passed(&mut budget, 2000, 100.0, 7200, Duration::from_millis(1)), 0);
     }
 
     #[tokio::test]

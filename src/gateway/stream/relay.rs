@@ -86,7 +86,7 @@ struct Requests<'a, F> {
 
 impl<F: Framer> Requests<'_, F> {
     async fn forward(&mut self, mut client: ReadHalf<'_>) -> io::Result<()> {
-        let producer = Producer::default();
+        let producer = self.gateway.pacer.newcomer();
         let mut buffer = Vec::with_capacity(BUFFER);
         let mut read_while_ending = 0;
         while self.malformed.is_none() && read_while_ending < LAST_BYTES {

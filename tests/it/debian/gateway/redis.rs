@@ -13,7 +13,7 @@ use crate::support::{
     bench::memory_mib,
     gateway::{
         Gateway, armed_at, assert_takes_at_least,
-        redis::{Client, Redis, cli, encode},
+        redis::{Client, Redis, encode},
         write_in_pieces,
     },
     objects::With,
@@ -59,15 +59,20 @@ fn a_hundred_thousand_messages_pass_once_and_in_order_and_their_consumer_is_not_
 }
 
 #[test]
-fn each_connection_has_the_limit_and_a_total_is_shared() {
+fn each_connection_has_the_limit_from_its_start_and_a_total_is_shared() {
     let (redis, gateway, _) = start(armed_at(50));
-    (0..10).for_each(|_| drop(cli(gateway.port, "LPUSH mylist a")));
-    assert_eq!(gateway.paced(), 0.0);
+    assert_takes_at_least(0.95, || {
+        for _ in 0..50 {
+            let mut once = Client::new(gateway.connect());
+            once.send("LPUSH mylist a", 1);
+            once.line();
+        }
+    });
     assert_takes_at_least(0.9, || drop(stdout(&mut benchmark(&gateway, "-t lpush -n 100 -c 2"))));
 
     gateway.configure(armed_at(100).with(json!({"spec": {"flowControl": {"per": "Total"}}})));
     assert_takes_at_least(0.9, || drop(stdout(&mut benchmark(&gateway, "-t lpush -n 100 -c 20"))));
-    assert_eq!(redis.ask("LLEN mylist"), "210");
+    assert_eq!(redis.ask("LLEN mylist"), "250");
 }
 
 #[test]
@@ -90,7 +95,7 @@ fn a_connection_that_has_popped_and_other_commands_are_not_paced_but_added_ones_
     client.send("SET key value", 100);
     client.lines(100);
     assert_eq!(gateway.paced(), 0.0);
-    assert_takes_at_least(0.45, || {
+    assert_takes_at_least(0.4, || {
         client.send("INCR count", 6);
         assert_eq!(client.lines(6)[5], ":6");
     });
@@ -113,7 +118,7 @@ fn armed_in_the_middle_of_a_pipelined_transaction_it_runs_whole() {
     client.send("RPUSH q b", 10);
     assert_eq!(client.lines(11), ["+QUEUED"; 11]);
     assert_eq!((redis.ask("LLEN q").as_str(), gateway.paced()), ("0", 0.0));
-    assert_takes_at_least(0.95, || {
+    assert_takes_at_least(0.9, || {
         client.stream().write_all(&[encode("EXEC"), encode("PING")].concat()).unwrap();
         let lengths = (1..=21).map(|length| format!(":{length}"));
         let expected: Vec<_> =

@@ -42,7 +42,7 @@ impl Redis {
 }
 
 /// What `redis-cli` prints.
-pub fn cli(port: u16, command: &str) -> String {
+fn cli(port: u16, command: &str) -> String {
     let mut cli = Command::new("redis-cli");
     stdout(cli.args(["-p", &port.to_string()]).args(command.split(' '))).trim().to_owned()
 }
