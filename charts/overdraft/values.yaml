@@ -4,6 +4,8 @@ image:
   # The chart's appVersion by default.
   tag: ""
   pullPolicy: IfNotPresent
+# For Overdraft's own pods. Gateways and wakers run in tenants' namespaces, and name a Secret there
+# in podTemplate.imagePullSecrets.
 imagePullSecrets: []
 
 prometheus:

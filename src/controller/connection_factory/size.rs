@@ -62,3 +62,17 @@ fn wanted(factory: &ConnectionFactory) -> Size {
     let resources = factory.spec.pod_template.as_ref().and_then(|it| it.resources.clone());
     Size { replicas: factory.spec.replicas, resources }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gateway_that_is_older_than_the_record_keeps_its_pods() {
+        let spec = "{protocol: Http, destination: {host: web, port: 80}, replicas: 3}";
+        let mut factory = ConnectionFactory::new("orders", serde_saphyr::from_str(spec).unwrap());
+        assert_eq!(recorded(&factory).replicas, 0);
+        factory.status = Some(Default::default());
+        assert_eq!(recorded(&factory).replicas, 3);
+    }
+}
