@@ -25,7 +25,8 @@ pub struct Args {
     /// The price of a CU-hour
     #[arg(long, value_parser = price)]
     price: Option<f64>,
-    #[arg(short, long, default_value = "text")]
+    /// What to print
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: RowFormat,
 }
 

@@ -10,7 +10,7 @@ use kube::{
 use super::Error;
 use crate::{
     api::{Capacity, names},
-    cluster::{Cluster, describe},
+    cluster::Cluster,
 };
 
 #[derive(clap::Args)]
@@ -44,12 +44,7 @@ impl Options {
     }
 }
 
-/// In the API server's own words.
-pub fn explain(error: kube::Error) -> Error {
-    Error::failed(describe(&error))
-}
-
 pub async fn get_capacity(cluster: &Cluster, name: &str) -> Result<Capacity, Error> {
-    let capacity = cluster.all::<Capacity>().get_opt(name).await.map_err(explain)?;
+    let capacity = cluster.all::<Capacity>().get_opt(name).await?;
     capacity.ok_or_else(|| Error::input(format!("there is no Capacity {name:?}")))
 }

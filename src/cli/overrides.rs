@@ -29,6 +29,7 @@ const PATIENCE: std::time::Duration = std::time::Duration::from_secs(20);
 
 #[derive(clap::Args)]
 pub struct Lift {
+    /// The Capacity whose throttling to suspend
     capacity: String,
     /// Lift it for this namespace only
     #[arg(short, long)]
@@ -44,6 +45,7 @@ pub struct Lift {
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("amount").required(true))]
 pub struct Forgive {
+    /// The Capacity whose debt to remove
     capacity: String,
     /// How much to remove, from carry and then from smoothed usage
     #[arg(long, value_name = "N", group = "amount")]

@@ -21,6 +21,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The Capacity whose refusals to list
     capacity: String,
     /// Only those last tried within this time, such as 1h [default: all that are kept]
     #[arg(long, value_name = "DURATION", value_parser = past::duration)]

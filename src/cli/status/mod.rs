@@ -12,7 +12,7 @@ use serde::Serialize;
 use self::{capacity::CapacityView, workspace::WorkspaceView};
 use super::{
     Error,
-    kube::{self, explain, get_capacity},
+    kube::{self, get_capacity},
     output::Format,
 };
 use crate::{
@@ -56,7 +56,7 @@ impl Args {
             Err(error) if has_code(&error, 404) => {
                 Err(Error::failed("Overdraft is not installed in this cluster"))
             }
-            Err(error) => Err(explain(error)),
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::future;
 use crate::{
     api::names,
-    cli::{Error, kube::explain},
+    cli::Error,
     cluster::{Cluster, has_code, refusals::Outcome},
     engine::{Class, Reason, Stage, Throttle, Verdict},
     sim::{Table, figures::instant, is_namespace, printable},
@@ -49,7 +49,7 @@ impl WorkspaceView {
         if !is_namespace(name) {
             return Err(absent());
         }
-        let namespace = cluster.all::<Namespace>().get_opt(name).await.map_err(explain)?;
+        let namespace = cluster.all::<Namespace>().get_opt(name).await?;
         let namespace = namespace.ok_or_else(absent)?;
         let mark = |key| namespace.annotations().get(key).cloned();
         let stage =
@@ -61,7 +61,7 @@ impl WorkspaceView {
             reason: mark(names::REASON),
             not_before: mark(names::NOT_BEFORE).and_then(|time| time.parse().ok()),
             audit: mark(names::MODE).is_some(),
-            recent_refusals: recent_refusals(cluster, name).await.map_err(explain)?,
+            recent_refusals: recent_refusals(cluster, name).await?,
             now,
         })
     }
