@@ -36,6 +36,10 @@ impl Restraint for CpuLimits {
                 if !may_throttle && annotation(pod).is_none() {
                     continue;
                 }
+                // A tenant can write any limit to restore, and Overdraft's own writes pass the webhook.
+                if matches!(wanted.verdict(workspace.work_of(namespace, pod)), Verdict::Refuse(_)) {
+                    continue;
+                }
                 let steps = steps(pod, percent_for(wanted, namespace, pod));
                 if !steps.is_empty() {
                     let target = Target::of(Kind::Pod, namespace, name);

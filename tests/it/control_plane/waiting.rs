@@ -173,6 +173,19 @@ fn a_stream_pod_that_cannot_be_resized_is_counted_and_keeps_no_mark() {
 }
 
 #[test]
+fn a_forged_note_raises_no_limit_while_new_work_is_refused() {
+    let tenant = Tenant::new("forged-limit", json!({}));
+    let main = sleeper(json!({"requests": {"cpu": "10m"}, "limits": {"cpu": "1"}}));
+    tenant.create(&pod("a").with(json!({"spec": {"containers": [main]}}))).ok();
+    tenant.overdraw(Stage::AllRejected);
+    let note = json!({"main": {"from": "64", "to": "1"}}).to_string();
+    let forged = json!({"metadata": {"annotations": {"overdraft.dev/cpu-limits": note}}});
+    let forged = tenant.patch("Pod", "a", forged).ok();
+    tenant.wait_for_timepoints(2);
+    assert_eq!(tenant.get("Pod", "a"), forged);
+}
+
+#[test]
 fn audit_marks_warns_and_records_but_restrains_nothing() {
     let tenant = Tenant::new("audit", json!({"mode": "Audit"}));
     tenant.overdraw(Stage::InteractiveDelay);
