@@ -3,11 +3,12 @@
 use std::{net::SocketAddr, time::Duration};
 
 use k8s_openapi::api::discovery::v1::EndpointSlice;
+use serde::Deserialize;
 use tokio::{sync::watch::Sender, task::JoinSet};
 
 use crate::{
     api::{
-        DehydrationPolicy,
+        self, DehydrationPolicy,
         dehydration::{Route, WorkloadStatus},
     },
     cluster::{
@@ -17,10 +18,36 @@ use crate::{
     },
 };
 
+/// No more of it than is needed, so that a waker whose image is pinned can read a newer one.
+#[derive(Deserialize)]
+struct Policy {
+    metadata: Metadata,
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Deserialize)]
+struct Metadata {
+    uid: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    wake_timeout: api::Duration,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    workloads: Vec<WorkloadStatus>,
+}
+
 #[derive(Default)]
 pub(super) struct View {
     /// Kept after its deletion, for the workloads that are not back yet.
-    policy: Option<DehydrationPolicy>,
+    policy: Option<Policy>,
     slices: ByName<Slice>,
     has_listed_slices: bool,
 }
@@ -57,7 +84,7 @@ impl View {
     }
 
     /// A new policy of the same name has its own waker, and may give these ports to other Services.
-    fn set_policy(&mut self, policy: DehydrationPolicy) {
+    fn set_policy(&mut self, policy: Policy) {
         if self.policy.as_ref().is_none_or(|own| own.metadata.uid == policy.metadata.uid) {
             self.policy = Some(policy);
         }
@@ -72,12 +99,15 @@ impl View {
     }
 
     pub fn workload(&self, uid: &str) -> Option<&WorkloadStatus> {
-        self.policy.as_ref()?.workload(uid)
+        self.workloads().find(|workload| workload.uid == uid)
     }
 
     pub fn routes(&self) -> impl Iterator<Item = (&WorkloadStatus, &Route)> {
-        let workloads = self.policy.iter().flat_map(DehydrationPolicy::workloads);
-        workloads.flat_map(|workload| workload.routes.iter().map(move |route| (workload, route)))
+        self.workloads().flat_map(|it| it.routes.iter().map(move |route| (it, route)))
+    }
+
+    fn workloads(&self) -> impl Iterator<Item = &WorkloadStatus> {
+        self.policy.iter().flat_map(|policy| &policy.status.workloads)
     }
 
     /// One of the ready pods behind `route`, at random.
