@@ -61,14 +61,21 @@ impl Args {
             }
             Err(error) => drop(failures.insert(change.target.clone(), error.to_owned())),
         });
-        if timeout(self.timeout.into(), release).await.is_ok() {
+        if let Ok(withheld) = timeout(self.timeout.into(), release).await {
             if !self.skip_gateways && !self.only_sleep {
                 for gateway in connection_factory::release(&cluster).await? {
                     released += 1;
                     let _ = writeln!(std::io::stdout(), "released pacing of {gateway}");
                 }
             }
-            return Ok(writeln!(std::io::stdout(), "{released} changes undone; nothing remains")?);
+            // Not a failure, or a forged note could hold up an upgrade.
+            for target in &withheld {
+                let why =
+                    "it has no policy, and new work is refused; scale it up once that is over";
+                writeln!(std::io::stdout(), "left {target} asleep: {why}")?;
+            }
+            let rest = if withheld.is_empty() { "nothing" } else { "nothing else" };
+            return Ok(writeln!(std::io::stdout(), "{released} changes undone; {rest} remains")?);
         }
         let remaining = sweep.remaining().into_iter().map(|change| {
             let why =

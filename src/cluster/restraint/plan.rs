@@ -63,6 +63,8 @@ pub struct Plan {
     pub(super) again_at: Option<Timestamp>,
     /// Something is left to undo, but not yet.
     pub(super) is_unfinished: bool,
+    /// What stays restrained only because its namespace refuses new work.
+    pub(super) withheld: Vec<Target>,
 }
 
 impl Plan {

@@ -66,7 +66,7 @@ impl Restraint for Sleepers {
                         Some((policy, record, sleep)) if !wanted.releasing => {
                             sleeper.keep_asleep(wanted, policy, record, sleep)
                         }
-                        _ => sleeper.restore(&throttles, size),
+                        _ => sleeper.restore(&throttles, size, &mut plan.withheld),
                     }));
                 }
             }
@@ -108,7 +108,12 @@ impl Sleeper<'_> {
     }
 
     /// First the size, and the note only once the size is back.
-    fn restore(&self, wanted: &Wanted, recorded: Option<u32>) -> Option<Change> {
+    fn restore(
+        &self,
+        wanted: &Wanted,
+        recorded: Option<u32>,
+        withheld: &mut Vec<Target>,
+    ) -> Option<Change> {
         if !self.scaling.has_note() {
             return None;
         }
@@ -122,6 +127,7 @@ impl Sleeper<'_> {
         let workspace = wanted.state.inventory.get(self.namespace);
         let work = workspace.work_of_workload(self.namespace, self.kind, self.workload);
         if recorded.is_none() && matches!(wanted.verdict(work), Verdict::Refuse(_)) {
+            withheld.push(self.target());
             return None;
         }
         let metadata = json!({"resourceVersion": self.scaling.resource_version});

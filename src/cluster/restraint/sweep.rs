@@ -46,9 +46,10 @@ impl Sweep {
         self.run(false, report).await;
     }
 
-    /// Undoes everything, and returns once nothing is left.
-    pub async fn release(&mut self, report: impl FnMut(Outcome)) {
+    /// Undoes everything, and returns what a throttle kept it from undoing.
+    pub async fn release(&mut self, report: impl FnMut(Outcome)) -> Vec<Target> {
         self.run(true, report).await;
+        self.plan(true).withheld
     }
 
     /// What `release` has still to undo.

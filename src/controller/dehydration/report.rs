@@ -31,6 +31,9 @@ impl Report<'_> {
         let mut conditions = Conditions::new(previous.map_or(&[], |it| &it.conditions), generation);
         if let Err(error) = self.waker {
             conditions.set("Ready", false, error.reason(), &error.to_string());
+        } else if self.survey.anchor.is_none() {
+            let message = "The waker waits for its EndpointSlice, which a quota may be refusing.";
+            conditions.set("Ready", false, "WakerNotReady", message);
         } else if self.survey.wakers.is_empty() {
             let failure = self.waker.ok().and_then(|rollout| rollout.failure.as_deref());
             conditions.set(

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{annotated, make_idle, make_ready, sleepers, timed};
 use crate::support::{
     assert_contains,
-    objects::{autoscaler, marks, sleeper},
+    objects::{With, autoscaler, marks, sleeper},
     process::{stderr, stdout},
     sleepers::{POLICY, Sleepers},
     stack::Stack,
@@ -159,6 +159,10 @@ fn the_size_survives_a_stop_before_the_zero_and_release_restores_it() {
     drop(refusal);
     stack.start_operator();
     sleepers.wait_until_asleep("web");
+    let in_debt = Tenant::on(&stack.api, "in-debt", json!({}));
+    in_debt.overdraw(Stage::AllRejected);
+    let note = json!({"replicas": 2, "generation": 1, "policyUid": "gone"}).to_string();
+    in_debt.create(&timed("Deployment", "orphan", 0).with(annotated("dehydrated", note))).ok();
     stack.prometheus.stop();
     sleepers.create(&timed("Deployment", "unseen", 1)).ok();
     make_idle(&stack, &sleepers, "unseen", 1);
@@ -166,10 +170,11 @@ fn the_size_survives_a_stop_before_the_zero_and_release_restores_it() {
     assert_eq!(sleepers.state("web"), "Dehydrated/Idle");
 
     assert!(stack.replicas.iter().all(|replica| replica.stop().success()));
-    assert_contains(
-        &stdout(&mut stack.api.overdraft(&["release"])),
-        "released sleep of deployments/web",
-    );
+    let printed = stdout(&mut stack.api.overdraft(&["release", "--only-sleep"]));
+    assert_contains(&printed, "released sleep of deployments/web");
+    assert_contains(&printed, "left deployments/orphan in in-debt asleep");
+    assert_contains(&stdout(&mut stack.api.overdraft(&["release"])), "; nothing remains");
+    assert_eq!(in_debt.get("Deployment", "orphan")["spec"]["replicas"], 2);
     assert_restored(&sleepers, "web");
     assert_eq!(sleepers.record("web"), Value::Null);
 }
