@@ -196,7 +196,7 @@ pub struct Waker {
 
 impl Default for Waker {
     fn default() -> Self {
-        Self { replicas: 1, pod_template: None }
+        Self { replicas: 2, pod_template: None }
     }
 }
 

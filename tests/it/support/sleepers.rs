@@ -41,7 +41,8 @@ impl Deref for Sleepers {
     }
 }
 
-/// Puts every workload to sleep as soon as two samples of its gauge `in_use` are zero.
+/// Puts every workload to sleep as soon as two samples of its gauge `in_use` are zero. It has one
+/// waker, whose metrics then tell of every connection.
 pub fn policy(name: &str, spec: Value) -> Value {
     let base = json!({
         "selector": {},
@@ -50,6 +51,7 @@ pub fn policy(name: &str, spec: Value) -> Value {
         "ignorePorts": ["metrics"],
         "mode": "Always",
         "minIdle": "1s",
+        "waker": {"replicas": 1},
     });
     json!({
         "apiVersion": "overdraft.dev/v1alpha1",

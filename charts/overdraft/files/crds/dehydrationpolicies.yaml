@@ -295,7 +295,7 @@ spec:
                 type: string
               waker:
                 default:
-                  replicas: 1
+                  replicas: 2
                 description: The pods that take connections while a workload sleeps.
                 properties:
                   podTemplate:
@@ -1381,7 +1381,7 @@ spec:
                         x-kubernetes-list-type: atomic
                     type: object
                   replicas:
-                    default: 1
+                    default: 2
                     description: >-
                       How many run. With one, connections to sleeping workloads fail while it is
                       replaced.

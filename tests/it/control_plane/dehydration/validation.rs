@@ -66,9 +66,9 @@ fn fills_in_the_defaults() {
         "maxThreshold": "30m",
         "minIdle": "1m",
         "wakeTimeout": "2m",
-        "waker": {"replicas": 1},
+        "waker": {"replicas": 2},
     });
-    let bare = json!({"criteria": null, "mode": null, "minIdle": null});
+    let bare = json!({"criteria": null, "mode": null, "minIdle": null, "waker": null});
     assert_eq!(created(bare), policy("a", expected)["spec"]);
     assert_eq!(created(json!({"criteria": {}}))["criteria"], json!({}));
 }

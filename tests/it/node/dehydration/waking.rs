@@ -97,16 +97,40 @@ fn a_hundred_connections_of_any_protocol_are_served_by_one_wake() {
 
 #[test]
 fn deleting_the_policy_loses_no_connection_and_leaves_nothing() {
-    let sleepers = Sleepers::new(&Api::of_node(), "deleted", json!({}));
+    let sleepers = Sleepers::new(&Api::of_node(), "deleted-policy", json!({}));
     sleepers.add_slow_web("web");
     sleepers.wait_until_asleep("web");
     // As Argo CD does. It takes a policy's dependents first, whatever finalizers it has.
     let delete = ["delete", "dehydrationpolicy", POLICY, "--cascade=foreground", "--wait=false"];
-    stdout(sleepers.api.kubectl(&delete).args(["-n", "deleted"]));
+    stdout(sleepers.api.kubectl(&delete).args(["-n", "deleted-policy"]));
 
     sleepers.assert_served_while_waking("web");
     wait_eq(|| sleepers.wakers_objects(), [""; 0]);
     wait_eq(|| sleepers.policy(), Value::Null);
+}
+
+#[test]
+fn by_default_a_connection_wakes_while_a_waker_is_lost() {
+    let sleepers = Sleepers::new(&Api::of_node(), "evicted", json!({"waker": null}));
+    sleepers.add_web("web", 1, "");
+    sleepers.wait_until_asleep("web");
+    sleepers.edit_policy(json!({"minIdle": "1h"}));
+    let endpoints = || sleepers.diversions("web")[0]["endpoints"].as_array().unwrap().len();
+    wait_eq(endpoints, 2);
+
+    // So that the lost one is not replaced.
+    let spec = json!({"hard": {"pods": 0}, "scopes": ["NotBestEffort"]});
+    sleepers
+        .create(&json!({"kind": "ResourceQuota", "metadata": {"name": "full"}, "spec": spec}))
+        .ok();
+    wait_eq(|| sleepers.get("ResourceQuota", "full")["status"]["used"]["pods"].take(), "2");
+    let wakers = sleepers.path("Pod", "") + "?labelSelector=overdraft.dev/component=waker";
+    let lost = sleepers.api.list(&wakers)[0]["metadata"]["name"].take();
+    sleepers.api.delete(&sleepers.path("Pod", lost.as_str().unwrap())).ok();
+    wait_eq(|| sleepers.api.list(&wakers).len(), 1);
+
+    assert_eq!(endpoints(), 1);
+    assert_contains(&fetch(sleepers.address("web")), "web-");
 }
 
 #[test]
