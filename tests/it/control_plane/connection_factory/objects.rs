@@ -134,6 +134,8 @@ fn an_upgrade_rolls_three_gateways_at_a_time() {
     });
     for factory in &factories {
         factory.wait("Ready", "False/Starting");
+        // One that has no pod yet counts as rolled out, and would give up its turn at once.
+        wait_eq(|| factory.get("Deployment")["status"]["replicas"].take(), 1);
         api.patch_strategic(&factory.path("Deployment"), old.clone()).ok();
     }
     let is_upgraded = |factory: &&Factory| {
