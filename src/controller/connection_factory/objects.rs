@@ -80,17 +80,23 @@ impl Objects<'_> {
     /// Nothing here follows the flow settings, so changing them restarts no pod.
     fn pods(&self, size: &Size) -> Pods<'_> {
         let wishes = self.factory.spec.pod_template.clone().unwrap_or_default();
+        let mut args = vec![
+            "gateway".to_owned(),
+            format!("--config=/etc/overdraft/{CONFIG_KEY}"),
+            format!("--listen=[::]:{PORT}"),
+            format!("--admin-listen=[::]:{ADMIN_PORT}"),
+        ];
+        if size.resources.is_none() {
+            // What the default memory limit holds. Running out of it would drop them all.
+            let is_http = self.factory.spec.protocol == Protocol::Http;
+            args.push(format!("--max-connections={}", if is_http { 2000 } else { 8000 }));
+        }
         Pods {
             image: self.image,
             replicas: size.replicas,
             template: PodTemplate { resources: size.resources.clone(), ..wishes },
             container: json!({
-                "args": [
-                    "gateway",
-                    format!("--config=/etc/overdraft/{CONFIG_KEY}"),
-                    format!("--listen=[::]:{PORT}"),
-                    format!("--admin-listen=[::]:{ADMIN_PORT}"),
-                ],
+                "args": args,
                 "volumeMounts": [{"name": "config", "mountPath": "/etc/overdraft", "readOnly": true}],
             }),
             ports: vec![json!({"name": "producers", "containerPort": PORT})],

@@ -62,6 +62,9 @@ fn are_made_kept_right_and_deleted_with_it() {
         || factory.get("Deployment")["spec"]["template"]["metadata"]["labels"]["team"].take(),
         Value::Null,
     );
+    let container = factory.get("Deployment")["spec"]["template"]["spec"]["containers"][0].take();
+    assert_eq!(container["resources"]["limits"]["memory"], "256Mi");
+    assert_contains(&container["args"].to_string(), "--max-connections=8000");
     let ports = factory.get("Service")["spec"]["ports"].take();
     assert_eq!(
         ports,
