@@ -5,6 +5,7 @@ use std::{
     io::{self, Write},
 };
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::Error;
@@ -35,4 +36,11 @@ impl Format {
 pub fn print_json(result: &impl Serialize) -> Result<(), Error> {
     // Written apart, so that a closed pipe is an I/O error and not one of JSON.
     Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(result)?)?)
+}
+
+/// On standard error, if that is a terminal, until it is dropped.
+pub fn progress_bar(task: &'static str, length: u64) -> Result<ProgressBar, Error> {
+    let style = ProgressStyle::with_template("{prefix} {wide_bar} {percent} %, {eta} left")?;
+    let bar = ProgressBar::new(length).with_style(style).with_prefix(task);
+    Ok(bar.with_finish(ProgressFinish::AndClear))
 }

@@ -5,11 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Error, block_on};
+use super::{Error, block_on, output::progress_bar};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
@@ -178,8 +177,7 @@ impl Past {
             (given, _) => given,
         };
         let client = Client::new(prometheus.as_deref().unwrap_or(""), self.connection.clone());
-        let bar = ProgressBar::new((end - start).unsigned_abs());
-        bar.set_style(ProgressStyle::with_template("Reading {wide_bar} {percent} %, {eta} left")?);
+        let bar = progress_bar("Reading", (end - start).unsigned_abs())?;
         let history = History {
             client: client.map_err(Error::input)?.into(),
             spec,
@@ -190,7 +188,6 @@ impl Past {
             progress: &|read| bar.set_position(read.unsigned_abs()),
         };
         let usage = block_on(async { Ok(history.read().await) })?;
-        bar.finish_and_clear();
         usage.map_err(|error| match error {
             HistoryError::NoUsage(_) => Error::input(error),
             _ => error.into(),
@@ -203,6 +200,7 @@ impl Csv {
         if let Some(field) = Mapping::repeated(&self.column) {
             return Err(Error::input(format!("--column {field}=… is given more than once")));
         }
+        let bar = progress_bar("Reading", 100)?;
         let options = file::Options {
             columns: self.column.clone(),
             scale: self.scale,
@@ -210,6 +208,7 @@ impl Csv {
             time_format: self.time_format.clone(),
             decimal_mark: self.decimal_mark,
             timepoint,
+            progress: &|percent| bar.set_position(percent),
         };
         if path == "-" {
             file::read(io::stdin(), &options).map_err(|it| bad_file("standard input".as_ref(), it))

@@ -49,15 +49,21 @@ impl Args {
         }
         let usage = self.past.usage(&spec, &policy)?;
         let replay = || Replay::new(&usage, &policy, self.past.tail);
+        let timepoints = ((usage.span() + self.past.tail) / policy.timepoint).unsigned_abs();
+        let summary = || {
+            let bar = output::progress_bar("Simulating", timepoints)?;
+            Ok::<_, Error>(Summary::observing(replay(), |_| bar.inc(1)))
+        };
 
         if let Some(path) = &self.html {
-            std::fs::write(path, page::render(replay())).map_err(|error| {
+            let bar = output::progress_bar("Drawing", timepoints)?;
+            std::fs::write(path, page::render(replay(), || bar.inc(1))).map_err(|error| {
                 io::Error::other(format!("cannot write {}: {error}", path.display()))
             })?;
         }
         match self.output {
-            Format::Text => output::Format::Text.print(&Summary::of(replay())),
-            Format::Json => output::print_json(&Summary::of(replay())),
+            Format::Text => output::Format::Text.print(&summary()?),
+            Format::Json => output::print_json(&summary()?),
             Format::Csv => Ok(write_csv(BufWriter::new(io::stdout().lock()), replay())?),
         }
     }

@@ -229,7 +229,7 @@ impl Summary {
         Self::observing(replay, |_| {})
     }
 
-    pub(super) fn observing(mut replay: Replay<'_>, observe: impl FnMut(&Timepoint)) -> Self {
+    pub fn observing(mut replay: Replay<'_>, observe: impl FnMut(&Timepoint)) -> Self {
         let (mut tally, length) = (Tally::default(), replay.policy.timepoint);
         for timepoint in replay.by_ref().inspect(observe) {
             tally.add(&timepoint, length);

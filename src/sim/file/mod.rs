@@ -26,8 +26,7 @@ use self::{
 use super::usage::{Names, Usage};
 use crate::engine::{Class, Millis};
 
-#[derive(Clone, Debug)]
-pub struct Options {
+pub struct Options<'a> {
     pub columns: Vec<Mapping>,
     /// Multiplies every value.
     pub scale: f64,
@@ -36,10 +35,13 @@ pub struct Options {
     pub time_format: Option<String>,
     pub decimal_mark: Option<DecimalMark>,
     pub timepoint: Millis,
+    /// Is told what percent has been read.
+    pub progress: &'a dyn Fn(u64),
 }
 
 /// The workspace of rows that give none. No namespace has this name, so no manifest claims it.
 const DEFAULT_WORKSPACE: &str = "(unnamed)";
+const ROWS_A_REPORT: usize = 1 << 14;
 
 pub fn open(path: &Path, options: &Options) -> Result<Usage, FileError> {
     let file = File::open(path)?;
@@ -64,6 +66,9 @@ pub fn read(source: impl Read, options: &Options) -> Result<Usage, FileError> {
     let mut entries = Vec::new();
     let mut rows = table.rows();
     while let Some(row) = rows.next()? {
+        if entries.len().is_multiple_of(ROWS_A_REPORT) {
+            (options.progress)(row.offset as u64 * 100 / text.len() as u64);
+        }
         entries.push(reader.entry(row).map_err(|fault| table.blame(row.offset, fault))?);
     }
     let (workspaces, users) = (reader.workspaces.into_list(), reader.users.into_list());
@@ -78,7 +83,7 @@ pub fn class_named(name: &str) -> Result<Class, Fault> {
 
 struct Reader<'a> {
     table: &'a Table<'a>,
-    options: &'a Options,
+    options: &'a Options<'a>,
     times: Times<'a>,
     numbers: Numbers<'a>,
     workspaces: Names,

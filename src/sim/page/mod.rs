@@ -16,10 +16,13 @@ use crate::engine::{Millis, timestamp};
 const STYLE: &str = include_str!("style.css");
 const MAX_TIME_LABELS: Millis = 8;
 
-pub fn render(replay: Replay<'_>) -> String {
+pub fn render(replay: Replay<'_>, observe: impl Fn()) -> String {
     let (usage, policy) = (replay.usage, replay.policy);
     let mut timeline = Timeline::new(&replay);
-    let summary = Summary::observing(replay, |timepoint| timeline.add(timepoint));
+    let summary = Summary::observing(replay, |timepoint| {
+        timeline.add(timepoint);
+        observe();
+    });
     let timeline = &timeline;
     let bands = timeline.bands(usage);
     let throttles = throttles(timeline);

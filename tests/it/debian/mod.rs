@@ -1,6 +1,6 @@
 //! Tests that need Debian's packages.
 
+mod alerts;
 mod gateway;
 mod page;
-
-mod alerts;
+mod progress;
