@@ -175,7 +175,7 @@ impl Args {
             Ok(())
         };
         let record = async {
-            recorder.run(&cluster, &context.events, &stopped).await;
+            recorder.run(&cluster, &context.cache, &context.events, &stopped).await;
             Ok(())
         };
         tokio::select! {

@@ -1,5 +1,7 @@
 //! The `overdraft_*` metrics of one process.
 
+use std::collections::HashMap;
+
 use prometheus::{
     CounterVec, GaugeVec, HistogramOpts, HistogramVec, Opts, TextEncoder, core::Collector,
 };
@@ -38,5 +40,17 @@ impl Registry {
 
     pub fn render(&self) -> Result<String, Error> {
         TextEncoder::new().encode_to_string(&self.0.gather())
+    }
+}
+
+/// Drops each series whose value of `label` is not one to `keep`.
+pub fn retain(counter: &CounterVec, label: &str, keep: impl Fn(&str) -> bool) {
+    for series in counter.collect().iter().flat_map(|family| family.get_metric()) {
+        let labels: HashMap<&str, &str> =
+            series.get_label().iter().map(|pair| (pair.name(), pair.value())).collect();
+        if labels.get(label).is_some_and(|value| !keep(value)) {
+            // It fails only if the series has gone already.
+            let _ = counter.remove(&labels);
+        }
     }
 }

@@ -171,7 +171,8 @@ impl Workspace {
         }
         pod.end(now);
         if self.departed.len() < MAX_DEPARTED {
-            self.departed.entry(name).or_default().push(*pod);
+            // Nearly every name has one pod, and a first push would make room for four.
+            self.departed.entry(name).or_insert_with(|| Vec::with_capacity(1)).push(*pod);
         }
     }
 

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Attempts, Error, MAX_ROWS, Record, Refusal, Refusals};
 use crate::{
     api::Capacity,
-    cluster::{Cluster, Events, Severity, has_code},
+    cluster::{Cache, Cluster, Events, Severity, has_code},
     runtime::metrics::{self, Registry},
     workload::Kind,
 };
@@ -79,12 +79,21 @@ impl Recorder {
     }
 
     /// Flushes until `stop`, and once more.
-    pub async fn run(&self, cluster: &Cluster, events: &Events, stop: &CancellationToken) {
+    pub async fn run(
+        &self,
+        cluster: &Cluster,
+        cache: &Cache,
+        events: &Events,
+        stop: &CancellationToken,
+    ) {
         let mut unsaved: HashMap<Option<String>, (Arc<Capacity>, Refusals)> = HashMap::new();
         let mut announcer = Announcer::default();
         loop {
             let is_last = stop.run_until_cancelled(tokio::time::sleep(FLUSH_EVERY)).await.is_none();
             announcer.start_flush();
+            metrics::retain(&self.counter, "capacity", |it| {
+                cache.read().capacities().contains_key(it)
+            });
             let batches = std::mem::take(&mut *self.pending.lock());
             for Pending { capacity, rows } in batches.into_values() {
                 for (refusal, (attempts, message)) in &rows {

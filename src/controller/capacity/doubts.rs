@@ -9,7 +9,7 @@ use super::round::{Booked, Note};
 use crate::{
     cluster::Severity,
     engine::cu_seconds,
-    runtime::metrics::{Error, Registry},
+    runtime::metrics::{self, Error, Registry},
 };
 
 const EVENT_EVERY: Duration = Duration::from_secs(1800);
@@ -37,6 +37,12 @@ impl DoubtCounters {
                 "Usage that came too late to make debt",
             )?,
         })
+    }
+
+    pub fn retain(&self, is_capacity: impl Fn(&str) -> bool) {
+        for counter in [&self.dropped_samples, &self.unmeasured_seconds, &self.late_usage] {
+            metrics::retain(counter, "capacity", &is_capacity);
+        }
     }
 }
 

@@ -117,6 +117,7 @@ impl Controller {
 
     async fn tidy(&self, deleted: &Notify) {
         loop {
+            self.doubts.retain(|name| self.context.cache.read().capacities().contains_key(name));
             let wait = match archive::tidy(&self.context).await {
                 Ok(()) => Duration::from_secs(3600),
                 Err(error) => {

@@ -83,6 +83,17 @@ fn admits_and_counts_an_object_that_it_cannot_understand() {
 }
 
 #[test]
+fn a_deleted_capacity_leaves_no_series() {
+    let tenant = Tenant::new("no-series-left", json!({}));
+    tenant.overdraw(Stage::AllRejected);
+    tenant.create(&pod("a")).refused();
+    let pages = || Stack::shared().replicas.each_ref().map(|it| it.metrics()).concat();
+    assert_eq!(metric(&pages(), "overdraft_refusals_total", &["no-series-left"]), 1.0);
+    drop(tenant);
+    wait_until("its series to go", || !pages().contains("no-series-left"));
+}
+
+#[test]
 fn retries_fold_into_one_row_and_a_dry_run_records_nothing() {
     let (stack, tenant) = (Stack::shared(), Tenant::new("recorded", json!({})));
     let user = tenant.admit_user("tenant");
