@@ -65,9 +65,13 @@ fn label<'a>(object: &'a impl ResourceExt, key: &str) -> &'a str {
 /// Retires the checkpoints of deleted Capacities, and deletes totals that are too old.
 pub(super) async fn tidy(context: &Context) -> Result<(), Error> {
     let (cluster, api) = (&context.cluster, context.cluster.own::<ConfigMap>());
-    let oldest = Timestamp::now().to_zoned(TimeZone::UTC).saturating_sub(KEEP_MONTHS.months());
-    let oldest = month_of(oldest.timestamp().as_millisecond());
-    for stored in api.list_metadata(&ListParams::default().labels(names::RECORD)).await? {
+    let now = Timestamp::now().to_zoned(TimeZone::UTC);
+    let ago =
+        |months: i32| month_of(now.saturating_sub(months.months()).timestamp().as_millisecond());
+    let (oldest, kept) = (ago(KEEP_MONTHS), Vec::from_iter((0..=KEEP_MONTHS).map(ago)));
+    // The totals that are kept outnumber all the rest, and listing them would take megabytes.
+    let selector = format!("{},{} notin ({})", names::RECORD, names::MONTH, kept.join(","));
+    for stored in api.list_metadata(&ListParams::default().labels(&selector)).await? {
         let (name, uid) = (label(&stored, names::CAPACITY), label(&stored, names::CAPACITY_UID));
         let is_cached = || {
             context

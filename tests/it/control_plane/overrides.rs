@@ -199,3 +199,25 @@ fn the_bill_adds_up_and_outlives_the_namespace_and_the_capacity() {
         "holds no totals for 2001-01",
     );
 }
+
+#[test]
+fn totals_are_deleted_after_13_months_and_no_sooner() {
+    let tenant = Tenant::new("old-totals", json!({}));
+    let (api, now) = (tenant.api.clone(), jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC));
+    let [kept, expired] = [12, 14].map(|months| {
+        let month =
+            now.saturating_sub(jiff::Span::new().months(months)).strftime("%Y-%m").to_string();
+        let name = format!("totals-of-{month}");
+        let labels = json!({"overdraft.dev/record": "totals", "overdraft.dev/month": month});
+        api.create(
+            "overdraft",
+            &json!({"kind": "ConfigMap", "metadata": {"name": name, "labels": labels}}),
+        )
+        .ok();
+        path("ConfigMap", "overdraft", &name)
+    });
+    // A deletion makes the leader tidy up.
+    drop(tenant);
+    wait_eq(|| api.get(&expired).is_null(), true);
+    api.delete(&kept).ok();
+}
