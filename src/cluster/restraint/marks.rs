@@ -18,15 +18,15 @@ impl Restraint for NamespaceMarks {
                 continue;
             }
             let patch = json!({"metadata": {
-                           "labels": {names::THROTTLED: label},
-                           "annotations": {
-                               names::CAPACITY: marks.capacity,
-                               names::STAGE: marks.stage,
-                               names::REASON: marks.reason,
-                               names::NOT_BEFORE: marks.not_before,
-            names::MODE: marks.mode,
-                           },
-                       }});
+                "labels": {names::THROTTLED: label},
+                "annotations": {
+                    names::CAPACITY: marks.capacity,
+                    names::STAGE: marks.stage,
+                    names::REASON: marks.reason,
+                    names::NOT_BEFORE: marks.not_before,
+                    names::MODE: marks.mode,
+                },
+            }});
             let target =
                 Target { group: "", plural: "namespaces", namespace: None, name: name.to_string() };
             plan.add(Change::patch("marks", target, patch));

@@ -37,7 +37,12 @@ impl Restraint for CpuLimits {
                     continue;
                 }
                 // A tenant can write any limit to restore, and Overdraft's own writes pass the webhook.
-                if matches!(wanted.verdict(workspace.work_of(namespace, pod)), Verdict::Refuse(_)) {
+                if annotation(pod).is_some()
+                    && matches!(
+                        wanted.verdict(workspace.work_of(namespace, pod)),
+                        Verdict::Refuse(_)
+                    )
+                {
                     continue;
                 }
                 let steps = steps(pod, percent_for(wanted, namespace, pod));
