@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use super::{Error, block_on};
+use super::Error;
 use crate::{
     api::Duration,
     gateway::{Gateway, Limits, config::ConfigFile},
@@ -35,17 +35,13 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<(), Error> {
+    /// On one thread: handing a message to another costs more than framing it. Replicas add cores.
+    pub async fn run(self) -> Result<(), Error> {
         self.logging.install();
         if self.idle_timeout < Duration::from_secs(1) {
             return Err(Error::input("--idle-timeout must be at least 1s"));
         }
         serve::allow_connections(self.max_connections as usize)?;
-        // Handing a message to another thread costs more than framing it. Replicas add cores.
-        block_on(self.serve())
-    }
-
-    async fn serve(self) -> Result<(), Error> {
         let stop = shutdown::on_signal()?;
         let (file, config) = ConfigFile::open(self.config).await.map_err(Error::input)?;
         let registry = Registry::default();

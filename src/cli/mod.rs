@@ -79,14 +79,14 @@ pub fn main() -> ExitCode {
         Command::Rejections(args) => block_on(args.run(&kube)),
         Command::Doctor(args) => block_on(args.run(&kube)),
         Command::Completions(args) => args.run(),
-        Command::Gateway(args) => args.run(),
+        Command::Gateway(args) => block_on(args.run()),
         Command::Bill(args) => block_on(args.run(&kube)),
         Command::Lift(args) => block_on(args.run(&kube)),
         Command::Forgive(args) => block_on(args.run(&kube)),
         Command::Wake(args) => block_on(args.run(&kube)),
         Command::Release(args) => block_on(args.run(&kube)),
         Command::Run(args) => args.run(&kube),
-        Command::Waker(args) => args.run(&kube),
+        Command::Waker(args) => block_on(args.run(&kube)),
     };
     result.map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }

@@ -4,7 +4,7 @@ use std::net::{Ipv6Addr, SocketAddr};
 
 use tokio::task::JoinSet;
 
-use super::{Error, block_on, kube};
+use super::{Error, kube};
 use crate::{
     api::{Duration, dehydration::REPORT_PORT},
     runtime::{health, logging, metrics::Registry, serve, shutdown},
@@ -30,14 +30,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, kube: &kube::Options) -> Result<(), Error> {
+    pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         self.logging.install();
         serve::allow_connections(MAX_CONNECTIONS)?;
-        // It is idle nearly always, and each thread costs memory.
-        block_on(self.serve(kube))
-    }
-
-    async fn serve(self, kube: &kube::Options) -> Result<(), Error> {
         let stop = shutdown::on_signal()?;
         let cluster = kube.connect().await?;
         let (registry, mut tasks) = (Registry::default(), JoinSet::new());
