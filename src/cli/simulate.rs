@@ -50,17 +50,21 @@ impl Args {
         let usage = self.past.usage(&spec, &policy)?;
         let replay = || Replay::new(&usage, &policy, self.past.tail);
         let timepoints = ((usage.span() + self.past.tail) / policy.timepoint).unsigned_abs();
-        let summary = || {
-            let bar = output::progress_bar("Simulating", timepoints)?;
-            Ok::<_, Error>(Summary::observing(replay(), |_| bar.inc(1)))
-        };
+        let bar = || output::progress_bar("Simulating", timepoints);
 
+        let mut drawn = None;
         if let Some(path) = &self.html {
-            let bar = output::progress_bar("Drawing", timepoints)?;
-            std::fs::write(path, page::render(replay(), || bar.inc(1))).map_err(|error| {
+            let bar = bar()?;
+            let (page, summary) = page::render(replay(), || bar.inc(1));
+            std::fs::write(path, page).map_err(|error| {
                 io::Error::other(format!("cannot write {}: {error}", path.display()))
             })?;
+            drawn = Some(summary);
         }
+        let summary = || match drawn {
+            Some(summary) => Ok(summary),
+            None => bar().map(|bar| Summary::observing(replay(), |_| bar.inc(1))),
+        };
         match self.output {
             Format::Text => output::Format::Text.print(&summary()?),
             Format::Json => output::print_json(&summary()?),

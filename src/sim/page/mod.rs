@@ -16,7 +16,8 @@ use crate::engine::{Millis, timestamp};
 const STYLE: &str = include_str!("style.css");
 const MAX_TIME_LABELS: Millis = 8;
 
-pub fn render(replay: Replay<'_>, observe: impl Fn()) -> String {
+/// The page, and the summary that it shows.
+pub fn render(replay: Replay<'_>, observe: impl Fn()) -> (String, Summary) {
     let (usage, policy) = (replay.usage, replay.policy);
     let mut timeline = Timeline::new(&replay);
     let summary = Summary::observing(replay, |timepoint| {
@@ -61,7 +62,7 @@ pub fn render(replay: Replay<'_>, observe: impl Fn()) -> String {
             }
         }
     };
-    page.into_string()
+    (page.into_string(), summary)
 }
 
 /// It is also a class of the style sheet.
