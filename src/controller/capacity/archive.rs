@@ -37,19 +37,22 @@ pub(super) async fn store(
 
 /// Every part of `month`, with its Capacity's name: archived, or still in a checkpoint.
 pub async fn read_month(cluster: &Cluster, month: &str) -> Result<Vec<(String, Totals)>, Error> {
-    // One list, so that a part that is being archived is seen in one place or both.
-    let selector = format!("{} in ({}, {})", names::RECORD, Totals::KIND, Checkpoint::KIND);
+    let api = cluster.own::<ConfigMap>();
+    let list = async |selector: String| api.list(&ListParams::default().labels(&selector)).await;
     let mut parts = BTreeMap::new();
-    for stored in cluster.own::<ConfigMap>().list(&ListParams::default().labels(&selector)).await? {
-        let found = match label(&stored, names::MONTH) {
-            "" => parts_of(Checkpoint::decode(&stored)?),
-            other if other == month => vec![Totals::decode(&stored)?],
-            _ => continue,
-        };
-        for totals in found.into_iter().filter(|totals| totals.month == month) {
-            let key = (label(&stored, names::CAPACITY_UID).to_owned(), totals.part);
-            parts.insert(key, (label(&stored, names::CAPACITY).to_owned(), totals));
-        }
+    let mut add = |stored: &ConfigMap, totals: Totals| {
+        let key = (label(stored, names::CAPACITY_UID).to_owned(), totals.part);
+        parts.insert(key, (label(stored, names::CAPACITY).to_owned(), totals));
+    };
+    // Checkpoints first: a part is archived before it leaves one, so it is seen once or twice.
+    for stored in list(format!("{}={}", names::RECORD, Checkpoint::KIND)).await? {
+        let held = parts_of(Checkpoint::decode(&stored)?).into_iter();
+        held.filter(|totals| totals.month == month).for_each(|totals| add(&stored, totals));
+    }
+    for stored in
+        list(format!("{}={},{}={month}", names::RECORD, Totals::KIND, names::MONTH)).await?
+    {
+        add(&stored, Totals::decode(&stored)?);
     }
     Ok(parts.into_values().collect())
 }
