@@ -7,10 +7,10 @@ use serde_json::json;
 use crate::support::{
     bench::{api_writes, row},
     gateway::factory::Factory,
-    objects::{With, workload},
     sleepers::Sleepers,
     stack::Stack,
-    wait_eq, wait_for,
+    timed::{make_ready, series, timed},
+    wait_eq,
 };
 
 const RESOURCES: [&str; 12] = [
@@ -34,14 +34,9 @@ pub fn writes() {
     let stack = Stack::start("bench-idle", &[]);
     let sleepers = Sleepers::new(&stack.api, "idle", json!({}));
     for (name, in_use) in [("asleep", 0.0), ("awake", 1.0)] {
-        let timer = json!({"overdraft.dev/wake-at": "2100-01-01T00:00:00Z"});
-        let timed = json!({"metadata": {"annotations": timer}, "spec": {"replicas": 1}});
-        sleepers.create(&workload("Deployment", name).with(timed)).ok();
-        let pod = wait_for("the pod", || sleepers.pods_of(name).pop())["metadata"]["name"].take();
-        let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": jiff::Timestamp::now()});
-        let status = json!({"status": {"phase": "Running", "conditions": [ready]}});
-        sleepers.patch("Pod", &format!("{}/status", pod.as_str().unwrap()), status).ok();
-        stack.exporter.set(&format!(r#"in_use{{namespace="idle",pod={pod}}}"#), in_use);
+        sleepers.create(&timed("Deployment", name, 1)).ok();
+        let pods = make_ready(&sleepers, name, 1);
+        stack.exporter.set(&series("in_use", &sleepers, &pods[0]), in_use);
     }
     stack.exporter.follow(r#"waiting{namespace="idle"}"#, || fastrand::f64() * 10.0);
     let thresholds = json!({"messages": {"metric": "waiting", "high": 100, "low": 20}});

@@ -14,6 +14,7 @@ pub mod prometheus;
 pub mod sleepers;
 pub mod stack;
 pub mod tenant;
+pub mod timed;
 
 use std::{
     fmt::Debug,

@@ -9,13 +9,14 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{annotated, make_idle, make_ready, series, sleepers, timed};
+use super::sleepers;
 use crate::support::{
     api::{condition, condition_message},
     assert_contains,
     objects::{With, autoscaler, owned_by, sleeper},
     sleepers::{Sleepers, policy, service},
     stack::Stack,
+    timed::{annotated, make_idle, make_ready, series, timed},
     wait_eq, wait_for, wait_until,
 };
 

@@ -3,13 +3,14 @@
 use overdraft::engine::Stage;
 use serde_json::json;
 
-use super::{annotated, make_idle, series, sleepers, timed};
+use super::sleepers;
 use crate::support::{
     metric,
     objects::{With, sleeper},
     sleepers::{POLICY, Sleepers},
     stack::Stack,
     tenant::Tenant,
+    timed::{annotated, make_idle, series, timed},
     wait_eq,
 };
 

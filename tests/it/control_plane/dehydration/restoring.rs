@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use overdraft::engine::Stage;
 use serde_json::{Value, json};
 
-use super::{annotated, make_idle, make_ready, sleepers, timed};
+use super::sleepers;
 use crate::support::{
     assert_contains,
     objects::{With, autoscaler, marks, sleeper},
@@ -12,6 +12,7 @@ use crate::support::{
     sleepers::{POLICY, Sleepers},
     stack::Stack,
     tenant::Tenant,
+    timed::{annotated, make_idle, make_ready, timed},
     wait_eq, wait_until,
 };
 
