@@ -5,6 +5,7 @@
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
 
+mod backed_up;
 mod one_way;
 mod paced;
 mod throughput;
@@ -13,11 +14,12 @@ fn main() {
     // `cargo bench --bench gateway -- Redis` runs only the rows of that protocol.
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let is_wanted = |name| only.as_ref().is_none_or(|only| only == name);
-    let parts: [(&str, fn()); 5] = [
+    let parts: [(&str, fn()); 6] = [
         ("Http", throughput::http),
         ("Redis", throughput::redis),
         ("Amqp", throughput::amqp),
         ("Paced", paced::run),
+        ("BackedUp", backed_up::run),
         ("OneWay", one_way::run),
     ];
     parts.into_iter().filter(|(name, _)| is_wanted(*name)).for_each(|(_, run)| run());

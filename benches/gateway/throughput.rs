@@ -17,6 +17,7 @@ use crate::support::{
 
 const ROUNDS: usize = 5;
 const BODY: usize = 256;
+const LARGE_BODY: usize = 256 << 10;
 
 struct Haproxy {
     port: u16,
@@ -24,11 +25,11 @@ struct Haproxy {
 }
 
 impl Haproxy {
-    fn start(threads: u32, mode: &str, action: &str) -> Self {
+    fn start(threads: u32, global: &str, mode: &str, action: &str) -> Self {
         let port = free_port();
         let dir = scratch(&format!("haproxy-{port}"));
         let settings = format!(
-            "global\n nbthread {threads}\n maxconn 1000\n\
+            "global\n nbthread {threads}\n maxconn 1000\n {global}\n\
              listen bench\n mode {mode}\n timeout connect 10s\n timeout client 2m\n timeout server 2m\n \
              bind 127.0.0.1:{port}\n {action}\n"
         );
@@ -53,7 +54,7 @@ impl Routes {
     fn to(protocol: &'static str, mode: &str, direct: u16) -> Self {
         let gateway = Gateway::start(protocol, direct, json!({}));
         let server = format!("server destination 127.0.0.1:{direct}");
-        let haproxies = [1, 2].map(|threads| Haproxy::start(threads, mode, &server));
+        let haproxies = [1, 2].map(|threads| Haproxy::start(threads, "", mode, &server));
         Self { protocol, direct, gateway, haproxies }
     }
 
@@ -106,24 +107,29 @@ impl Routes {
 
 pub fn http() {
     let answer = "option http-buffer-request\n http-request return status 200 content-type text/plain string ok";
-    let destination = Haproxy::start(1, "http", answer);
+    let whole_bodies = format!("tune.bufsize {}", 2 * LARGE_BODY);
+    let destination = Haproxy::start(1, &whole_bodies, "http", answer);
     let routes = Routes::to("Http", "http", destination.port);
     let script = routes.gateway.file.with_file_name("post.lua");
-    fs::write(&script, format!("wrk.method = 'POST'\nwrk.body = string.rep('x', {BODY})\n"))
-        .unwrap();
+    let compare = |workload, body: usize| {
+        fs::write(&script, format!("wrk.method = 'POST'\nwrk.body = string.rep('x', {body})\n"))
+            .unwrap();
+        routes.compare(workload, |port| {
+            let mut wrk = Command::new("wrk");
+            let report = stdout(
+                wrk.args(["-t1", "-c32", "-d2s", "-s"])
+                    .arg(&script)
+                    .arg(format!("http://127.0.0.1:{port}/")),
+            );
+            assert!(!report.contains("errors") && !report.contains("Non-2xx"), "{report}");
+            let total = report.lines().find(|line| line.contains("requests in")).unwrap();
+            total.split_whitespace().next().unwrap().parse().unwrap()
+        });
+    };
     routes.memory("idle");
-    routes.compare("POSTs on 32 connections", |port| {
-        let mut wrk = Command::new("wrk");
-        let report = stdout(
-            wrk.args(["-t1", "-c32", "-d2s", "-s"])
-                .arg(&script)
-                .arg(format!("http://127.0.0.1:{port}/")),
-        );
-        assert!(!report.contains("errors") && !report.contains("Non-2xx"), "{report}");
-        let total = report.lines().find(|line| line.contains("requests in")).unwrap();
-        total.split_whitespace().next().unwrap().parse().unwrap()
-    });
+    compare("POSTs on 32 connections", BODY);
     routes.memory("idle after the load");
+    compare("POSTs of 256 KiB", LARGE_BODY);
 }
 
 pub fn redis() {

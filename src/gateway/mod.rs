@@ -86,7 +86,7 @@ impl Gateway {
         file: ConfigFile,
         stop: CancellationToken,
     ) -> io::Result<()> {
-        socket::tune(&listener)?;
+        serve::tune_for_relay(&listener)?;
         let grace = self.limits.drain + LINGER;
         let serving = async {
             serve::accept(listener, &stop, grace, |client, peer| {

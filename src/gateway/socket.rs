@@ -1,4 +1,4 @@
-//! The options of the gateway's sockets, and watching one that is not being read.
+//! Connecting to the destination, and watching a socket that is not being read.
 
 use std::{
     io,
@@ -13,30 +13,22 @@ use socket2::SockRef;
 use tokio::{
     io::{AsyncWrite, Interest, Join},
     net::{
-        TcpListener, TcpStream,
+        TcpStream,
         tcp::{OwnedReadHalf, OwnedWriteHalf},
     },
 };
 
 use super::{TICK, fault::Fault};
-use crate::{api::connection_factory::Destination, runtime::serve::notice_vanished_peer};
+use crate::{api::connection_factory::Destination, runtime::serve::tune_for_relay};
 
-/// Small, so that a paced producer is pushed back instead of filling the gateway's socket.
-const RECEIVE_BUFFER: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
-/// Accepted connections inherit these.
-pub fn tune(listener: &TcpListener) -> io::Result<()> {
-    SockRef::from(listener).set_recv_buffer_size(RECEIVE_BUFFER)?;
-    notice_vanished_peer(listener)
-}
 
 pub async fn connect(destination: &Destination) -> Result<TcpStream, Fault> {
     let connecting = async {
         let address = (destination.host.as_str(), destination.port);
         let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
         stream.set_nodelay(true)?;
-        notice_vanished_peer(&stream)?;
+        tune_for_relay(&stream)?;
         Ok(stream)
     };
     connecting.await.map_err(Fault::Unreachable)

@@ -40,13 +40,20 @@ pub async fn bind(address: SocketAddr) -> Result<TcpListener, BindError> {
     TcpListener::bind(&candidates[..]).await.map_err(|source| BindError { address, source })
 }
 
-/// Ends an idle connection within a minute of its peer vanishing.
-pub fn notice_vanished_peer(socket: &impl AsFd) -> io::Result<()> {
+/// Bounds the kernel's buffers, and ends an idle connection within a minute of its peer vanishing.
+/// Connections inherit this from their listener.
+pub fn tune_for_relay(socket: &impl AsFd) -> io::Result<()> {
+    let socket = SockRef::from(socket);
+    // A sender is pushed back early. Otherwise each connection may come to hold megabytes, which
+    // count as the pod's memory.
+    socket.set_recv_buffer_size(64 << 10)?;
+    #[cfg(target_os = "linux")]
+    socket.set_tcp_notsent_lowat(16 << 10)?;
     let keepalive = TcpKeepalive::new()
         .with_time(Duration::from_secs(30))
         .with_interval(Duration::from_secs(10))
         .with_retries(3);
-    SockRef::from(socket).set_tcp_keepalive(&keepalive)
+    socket.set_tcp_keepalive(&keepalive)
 }
 
 /// Each takes two sockets, and some container runtimes allow only 1024 unless asked for more.

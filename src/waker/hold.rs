@@ -5,7 +5,7 @@ use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 use tokio::{io::copy_bidirectional_with_sizes, net::TcpStream, time::timeout};
 
 use super::{Waker, doors::Door};
-use crate::runtime::serve::notice_vanished_peer;
+use crate::runtime::serve::tune_for_relay;
 
 /// Waiting for a pod. One more still wakes its workload, but is closed at once.
 pub const MAX_HELD: usize = 1000;
@@ -47,7 +47,7 @@ impl Waker {
         let mut pod = self.hold(&door).await?;
         self.count("joined");
         let passed = async {
-            notice_vanished_peer(&client)?;
+            tune_for_relay(&client)?;
             copy_bidirectional_with_sizes(&mut client, &mut pod, BUFFER_BYTES, BUFFER_BYTES).await
         };
         if let Err(error) = passed.await {
@@ -98,6 +98,6 @@ impl Waker {
 pub(super) async fn connect(pod: SocketAddr, patience: Duration) -> io::Result<TcpStream> {
     let stream = timeout(patience, TcpStream::connect(pod)).await??;
     stream.set_nodelay(true)?;
-    notice_vanished_peer(&stream)?;
+    tune_for_relay(&stream)?;
     Ok(stream)
 }

@@ -17,6 +17,8 @@ pub struct Pods<'a> {
     pub image: &'a str,
     pub replicas: i32,
     pub template: PodTemplate,
+    /// Unless the template has `resources`.
+    pub memory_limit: &'static str,
     /// Merged into the container: `args`, `volumeMounts`.
     pub container: Value,
     /// Ports besides the admin port.
@@ -86,8 +88,7 @@ impl Owned {
 
     pub fn pod_template(&self, owner: &Owner, mut pods: Pods) -> Value {
         let wishes = pods.template;
-        let default_resources =
-            json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": "256Mi"}});
+        let default_resources = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": pods.memory_limit}});
         pods.ports.push(json!({"name": "admin", "containerPort": ADMIN_PORT}));
         let container = json!({
             "name": self.component,

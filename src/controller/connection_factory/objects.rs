@@ -27,6 +27,16 @@ use crate::{
 pub const COMPONENT: &str = "gateway";
 pub const CONFIG_KEY: &str = "config.json";
 const PORT: u16 = 7070;
+const MEMORY_LIMIT: &str = "1Gi";
+
+/// What `MEMORY_LIMIT` holds when all of them are backed up, the kernel's buffers included. Running
+/// out of it would drop them all.
+fn max_connections(protocol: Protocol) -> u32 {
+    match protocol {
+        Protocol::Http => 2000,
+        Protocol::Amqp | Protocol::Redis => 4000,
+    }
+}
 
 pub fn kinds() -> Vec<ApiResource> {
     vec![
@@ -87,14 +97,14 @@ impl Objects<'_> {
             format!("--admin-listen=[::]:{ADMIN_PORT}"),
         ];
         if size.resources.is_none() {
-            // What the default memory limit holds. Running out of it would drop them all.
-            let is_http = self.factory.spec.protocol == Protocol::Http;
-            args.push(format!("--max-connections={}", if is_http { 2000 } else { 8000 }));
+            let connections = max_connections(self.factory.spec.protocol);
+            args.push(format!("--max-connections={connections}"));
         }
         Pods {
             image: self.image,
             replicas: size.replicas,
             template: PodTemplate { resources: size.resources.clone(), ..wishes },
+            memory_limit: MEMORY_LIMIT,
             container: json!({
                 "args": args,
                 "volumeMounts": [{"name": "config", "mountPath": "/etc/overdraft", "readOnly": true}],

@@ -56,6 +56,7 @@ pub(super) async fn ensure(
         image,
         replicas: policy.spec.waker.replicas,
         template: policy.spec.waker.pod_template.clone().unwrap_or_default(),
+        memory_limit: "256Mi",
         container: json!({"args": args}),
         ports: vec![json!({"name": "waker-report", "containerPort": REPORT_PORT})],
         spec: json!({"serviceAccountName": name, "automountServiceAccountToken": true}),

@@ -63,8 +63,8 @@ fn are_made_kept_right_and_deleted_with_it() {
         Value::Null,
     );
     let container = factory.get("Deployment")["spec"]["template"]["spec"]["containers"][0].take();
-    assert_eq!(container["resources"]["limits"]["memory"], "256Mi");
-    assert_contains(&container["args"].to_string(), "--max-connections=8000");
+    assert_eq!(container["resources"]["limits"]["memory"], "1Gi");
+    assert_contains(&container["args"].to_string(), "--max-connections=4000");
     let ports = factory.get("Service")["spec"]["ports"].take();
     assert_eq!(
         ports,

@@ -8,7 +8,9 @@ use super::one_way::window;
 use crate::support::{
     assert_contains,
     gateway::{
-        Gateway, armed, armed_at, assert_takes_at_least, in_seconds, limit_of,
+        Gateway, armed, armed_at, assert_takes_at_least,
+        backlog::Backlog,
+        in_seconds, limit_of,
         web::{Client, Web, request},
     },
     objects::With,
@@ -119,4 +121,14 @@ fn idle_connections_are_closed_but_one_that_waits_for_its_answer_is_not() {
     drop(held);
     assert_eq!(waiting.response().header("connection"), None);
     assert_eq!(waiting.post(&[], "another"), 200);
+}
+
+#[test]
+fn a_peer_that_does_not_read_soon_pushes_back_in_either_direction() {
+    for protocol in ["Http", "Redis"] {
+        let backlog = Backlog::open(protocol, 1);
+        for taken in [backlog.fill_requests(), backlog.fill_replies()] {
+            assert!((1..1 << 20).contains(&taken), "{protocol} took {taken} bytes");
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The gateway as a local process, and the destinations and producers that it is tried with.
 
 pub mod amqp;
+pub mod backlog;
 pub mod factory;
 pub mod redis;
 pub mod web;
