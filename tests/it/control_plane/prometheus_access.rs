@@ -163,8 +163,9 @@ fn names_a_wrong_path_and_shows_no_password() {
 #[test]
 fn rejects_an_answer_that_never_ends() {
     let url = front(|_, _, stream| {
-        let _ = stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n");
-        let megabyte = vec![b' '; 1 << 20];
+        // Nothing that must be scanned, which a busy machine might not finish before the timeout.
+        let _ = stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n{\"data\":{\"result\":[");
+        let megabyte = vec![b'x'; 1 << 20];
         while stream.write_all(&megabyte).is_ok() {}
     });
     assert_contains(
