@@ -88,7 +88,10 @@ impl Owned {
 
     pub fn pod_template(&self, owner: &Owner, mut pods: Pods) -> Value {
         let wishes = pods.template;
-        let default_resources = json!({"requests": {"cpu": "10m", "memory": "16Mi"}, "limits": {"memory": pods.memory_limit}});
+        let default_resources = json!({
+            "requests": {"cpu": "10m", "memory": "16Mi"},
+            "limits": {"memory": pods.memory_limit},
+        });
         pods.ports.push(json!({"name": "admin", "containerPort": ADMIN_PORT}));
         let container = json!({
             "name": self.component,

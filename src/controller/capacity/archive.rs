@@ -49,9 +49,8 @@ pub async fn read_month(cluster: &Cluster, month: &str) -> Result<Vec<(String, T
         let held = parts_of(Checkpoint::decode(&stored)?).into_iter();
         held.filter(|totals| totals.month == month).for_each(|totals| add(&stored, totals));
     }
-    for stored in
-        list(format!("{}={},{}={month}", names::RECORD, Totals::KIND, names::MONTH)).await?
-    {
+    let archived = format!("{}={},{}={month}", names::RECORD, Totals::KIND, names::MONTH);
+    for stored in list(archived).await? {
         add(&stored, Totals::decode(&stored)?);
     }
     Ok(parts.into_values().collect())
