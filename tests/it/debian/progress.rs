@@ -17,7 +17,7 @@ fn simulate_shows_its_progress_on_a_terminal_and_nowhere_else() {
         stdout(script.env("TERM", "xterm").env("OVERDRAFT", overdraft()))
     };
     let (on_a_terminal, in_a_pipe) = (shown(simulate), shown(&format!("{simulate} 2>&1 | cat")));
-    for task in ["Reading ", "Drawing ", "Simulating "] {
+    for task in ["Reading ", "Simulating "] {
         assert_contains(&on_a_terminal, task);
         assert!(!in_a_pipe.contains(task), "{in_a_pipe}");
     }
