@@ -3,7 +3,11 @@
 use std::{sync::Arc, time::Duration};
 
 use http_body_util::{BodyExt, LengthLimitError, Limited};
-use hyper::{Method, StatusCode, body::Body};
+use hyper::{
+    Method, StatusCode,
+    body::Body,
+    header::{CONNECTION, HeaderValue},
+};
 use rustls::ServerConfig;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
@@ -30,13 +34,15 @@ struct Server {
     webhook: Webhook,
     identity: Arc<Identity>,
     large_bodies: Semaphore,
+    leaving: CancellationToken,
 }
 
-/// Serves until `stop`, and then finishes the requests in hand.
+/// Serves until `stop`, and then finishes the requests in hand. `leaving` comes some time before.
 pub async fn serve(
     listener: TcpListener,
     webhook: Webhook,
     identity: Arc<Identity>,
+    leaving: CancellationToken,
     stop: CancellationToken,
 ) -> Result<(), rustls::Error> {
     let mut config = ServerConfig::builder_with_provider(runtime::tls_provider())
@@ -46,8 +52,8 @@ pub async fn serve(
     // Over HTTP/2 the API server would send everything down one connection, to one replica.
     config.alpn_protocols = vec![b"http/1.1".to_vec()];
     let acceptor = TlsAcceptor::from(Arc::new(config));
-    let server =
-        Arc::new(Server { webhook, identity, large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE) });
+    let large_bodies = Semaphore::new(LARGE_BODIES_AT_ONCE);
+    let server = Arc::new(Server { webhook, identity, large_bodies, leaving });
     serve::accept(listener, &stop, TIMEOUT, |stream, peer| {
         let (handshake, server, stop) = (acceptor.accept(stream), server.clone(), stop.clone());
         async move {
@@ -68,10 +74,17 @@ impl Server {
     async fn answer(self: Arc<Self>, request: Request) -> Response {
         let answered = timeout(TIMEOUT, self.try_answer(request)).await;
         let too_slow = || Err((StatusCode::REQUEST_TIMEOUT, "the body came too slowly".into()));
-        answered.unwrap_or_else(|_| too_slow()).unwrap_or_else(|(status, why)| {
-            self.webhook.count("bad_request");
-            text(status, why)
-        })
+        let mut response =
+            answered.unwrap_or_else(|_| too_slow()).unwrap_or_else(|(status, why)| {
+                self.webhook.count("bad_request");
+                text(status, why)
+            });
+        if self.leaving.is_cancelled() {
+            // The API server would keep the connection, whatever the Service says. A request that
+            // crossed its closing would fail, and be admitted.
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        response
     }
 
     async fn try_answer(&self, request: Request) -> Result<Response, (StatusCode, String)> {

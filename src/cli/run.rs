@@ -164,8 +164,8 @@ impl Args {
         let (stop_serving, stopped) = (CancellationToken::new(), CancellationToken::new());
         let serve = async {
             let _stopped = stopped.drop_guard_ref();
-            let serving =
-                admission::serve(listener, webhook, identity.clone(), stop_serving.clone());
+            let (leaving, stop) = (terminated.clone(), stop_serving.clone());
+            let serving = admission::serve(listener, webhook, identity.clone(), leaving, stop);
             Ok(webhook_threads.spawn(serving).await??)
         };
         let campaign = async {

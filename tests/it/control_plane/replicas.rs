@@ -6,12 +6,30 @@ use serde_json::json;
 use crate::support::{
     api::path,
     assert_contains, metric,
-    objects::{With, is_gated, job, marks, pod},
+    objects::{With, creation_review, is_gated, job, marks, pod},
     process::{stderr, stdout},
     stack::Stack,
     tenant::Tenant,
     wait_eq, wait_until,
 };
+
+#[test]
+fn a_replica_that_is_leaving_still_refuses_and_keeps_no_connection() {
+    let stack = Stack::start("leaving", &["--shutdown-delay=10m"]);
+    let tenant = Tenant::on(&stack.api, "leaving", json!({}));
+    tenant.overdraw(Stage::AllRejected);
+    let (client, url) = (stack.webhook_client(), stack.webhook_url(0));
+    let closes = || {
+        let answer = client.post(&url).json(&creation_review("leaving", &pod("a"))).send().unwrap();
+        let closes = answer.headers().get("connection").is_some_and(|it| it == "close");
+        assert_contains(&answer.text().unwrap(), "CapacityLimitExceeded");
+        closes
+    };
+    assert!(!closes());
+    stack.replicas[0].signal("TERM");
+    wait_until("the connection to be closed", closes);
+    assert!(closes());
+}
 
 #[test]
 fn a_gate_goes_on_time_when_the_leader_is_killed_meanwhile() {
