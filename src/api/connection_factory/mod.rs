@@ -1,15 +1,21 @@
 //! The `ConnectionFactory` resource, and the file in which its gateway is told about it.
 
+mod destination;
 mod gateway_config;
+mod gateway_report;
+mod secrets;
 mod spec;
 mod status;
 mod thresholds;
 mod validate;
 
+pub use destination::{Destination, DestinationTls, DestinationType};
 pub use gateway_config::{GatewayConfig, LONGEST_VALIDITY};
+pub use gateway_report::{GatewayReport, NotSlowed, NotSlowedReason, Problem, REPORT_PATH};
+pub use secrets::SecretName;
 pub use spec::{
-    ConnectionFactory, ConnectionFactorySpec, Destination, DestinationType, FlowControl,
-    HttpOptions, MAX_REDIS_COMMAND, OneWayMode, OneWaySend, Per, Protocol, RedisOptions,
+    ConnectionFactory, ConnectionFactorySpec, FlowControl, HttpOptions, MAX_REDIS_COMMAND,
+    OneWayMode, OneWaySend, Per, Protocol, RedisOptions,
 };
 pub use status::{ConnectionFactoryStatus, Size};
-pub use thresholds::{Measure, Threshold, Thresholds};
+pub use thresholds::{MAX_QUEUE_NAME, Measure, Threshold, Thresholds};

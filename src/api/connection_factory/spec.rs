@@ -4,7 +4,12 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{status::ConnectionFactoryStatus, thresholds::Thresholds};
+use super::{
+    destination::{Destination, DestinationType},
+    secrets::SecretName,
+    status::ConnectionFactoryStatus,
+    thresholds::Thresholds,
+};
 use crate::{
     api::{Duration, PodTemplate},
     engine::{Class, FlowRule},
@@ -47,9 +52,19 @@ pub const MAX_REDIS_COMMAND: usize = 64;
         "message": "must be Disabled unless protocol is Http",
     },
     {
-        "rule": "self.protocol == 'Http' || !has(self.thresholds.messages) || has(self.thresholds.messages.metric)",
-        "fieldPath": ".thresholds.messages.metric",
-        "message": "must be given unless protocol is Http",
+        "rule": "self.protocol == 'Http' || !has(self.thresholds.messages) || has(self.thresholds.messages.metric) || has(self.thresholds.messages.queue)",
+        "fieldPath": ".thresholds.messages.queue",
+        "message": "must be given, or else metric, unless protocol is Http",
+    },
+    {
+        "rule": "self.protocol != 'Http' || !has(self.thresholds.messages) || !has(self.thresholds.messages.queue)",
+        "fieldPath": ".thresholds.messages.queue",
+        "message": "must be absent if protocol is Http",
+    },
+    {
+        "rule": "!has(self.thresholds.bytes) || !has(self.thresholds.bytes.queue)",
+        "fieldPath": ".thresholds.bytes.queue",
+        "message": "must be absent: only thresholds.messages can read a queue",
     },
     {
         "rule": "self.protocol == 'Http' || !has(self.thresholds.bytes) || has(self.thresholds.bytes.metric)",
@@ -66,12 +81,20 @@ pub const MAX_REDIS_COMMAND: usize = 64;
         "fieldPath": ".redis",
         "message": "must be absent unless protocol is Redis",
     },
+    {
+        "rule": "self.protocol == 'Amqp' || !has(self.amqp)",
+        "fieldPath": ".amqp",
+        "message": "must be absent unless protocol is Amqp",
+    },
 ]))]
 pub struct ConnectionFactorySpec {
-    /// What producers speak, without TLS. Http is HTTP/1.1 and h2c; Amqp is AMQP 0-9-1.
+    /// What producers speak. Http is HTTP/1.1 and HTTP/2; Amqp is AMQP 0-9-1.
     pub protocol: Protocol,
     /// The broker or server that producers would otherwise connect to.
     pub destination: Destination,
+    /// Makes producers connect with TLS. `destination.tls` is independent of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tls: Option<ProducerTls>,
     /// It arms when either measure is above `high`, and disarms when both are below `low`.
     #[serde(default)]
     pub thresholds: Thresholds,
@@ -92,6 +115,9 @@ pub struct ConnectionFactorySpec {
     /// Settings for the protocol Redis.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub redis: Option<RedisOptions>,
+    /// Settings for the protocol Amqp.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub amqp: Option<AmqpOptions>,
     /// How many gateway pods run.
     #[serde(default = "default_replicas")]
     #[schemars(range(min = 1, max = 100))]
@@ -106,6 +132,19 @@ fn default_replicas() -> i32 {
 }
 
 impl ConnectionFactorySpec {
+    /// The queue whose length the gateway reads itself.
+    pub fn queue(&self) -> Option<&str> {
+        self.thresholds.messages.as_ref()?.queue.as_deref()
+    }
+
+    pub fn redis_database(&self) -> u32 {
+        self.redis.as_ref().and_then(|redis| redis.database).unwrap_or(0)
+    }
+
+    pub fn amqp_virtual_host(&self) -> &str {
+        self.amqp.as_ref().and_then(|amqp| amqp.virtual_host.as_deref()).unwrap_or("/")
+    }
+
     /// Whether its settings let a request be sent one way, wherever the destination is.
     pub fn allows_one_way(&self) -> bool {
         match self.one_way_send.mode {
@@ -124,31 +163,22 @@ pub enum Protocol {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
-pub struct Destination {
-    /// A Service's name, another host name, or an IP address.
-    #[schemars(length(min = 1, max = 253), regex(pattern = "^[A-Za-z0-9:][-A-Za-z0-9.:]*$"))]
-    pub host: String,
-    /// Its port. The ConnectionFactory's Service has the same.
-    #[schemars(range(min = 1, max = 65535))]
-    pub port: u16,
-    /// What it is, which matters only to `oneWaySend.mode: TopicOnly`.
-    #[serde(default, rename = "type")]
-    pub kind: DestinationType,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum DestinationType {
-    #[default]
-    Queue,
-    Topic,
+pub struct ProducerTls {
+    /// A Secret of the type kubernetes.io/tls, with the certificate that producers see.
+    pub secret_name: SecretName,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 #[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
     {"rule": "self.minimum <= self.maximum", "fieldPath": ".minimum", "message": "must be at most maximum"},
+    {
+        "rule": "!has(self.maxWait) || duration(self.maxWait) >= duration('10ms') && duration(self.maxWait) <= duration('5m')",
+        "fieldPath": ".maxWait",
+        "message": "must be from 10ms to 5m",
+    },
 ]))]
 pub struct FlowControl {
     /// If false, the status shows when it would arm, and nothing is paced.
@@ -166,6 +196,11 @@ pub struct FlowControl {
     pub steps: u32,
     /// Producer gives each producer the limit. Total shares it among those of one replica.
     pub per: Per,
+    /// The longest that pacing leaves a client without an answer, 1s unless given. Keep it below the
+    /// clients' timeouts. A Redis reply or an AMQP confirm is released then, and an HTTP request
+    /// that would wait longer is refused.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_wait: Option<Duration>,
 }
 
 impl Default for FlowControl {
@@ -177,11 +212,16 @@ impl Default for FlowControl {
             interval: Duration::from_secs(60),
             steps: 10,
             per: Per::Producer,
+            max_wait: None,
         }
     }
 }
 
 impl FlowControl {
+    pub fn max_wait(&self) -> Duration {
+        self.max_wait.unwrap_or(Duration::from_secs(1))
+    }
+
     pub fn rule(&self) -> FlowRule {
         let Self { maximum, minimum, interval, steps, .. } = *self;
         FlowRule { maximum, minimum, interval: interval.millis(), steps }
@@ -239,9 +279,23 @@ pub struct HttpOptions {
 #[serde(default, deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
 pub struct RedisOptions {
-    /// Commands that are messages besides LPUSH, RPUSH, XADD and PUBLISH, such as EVALSHA.
+    /// More commands that count as one message each, such as EVALSHA.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 32), extend("x-kubernetes-list-type" = "set"))]
     #[schemars(inner(length(max = MAX_REDIS_COMMAND), regex(pattern = "^[-A-Za-z0-9_.]+$")))]
     pub commands: Vec<String>,
+    /// The number of the database that holds `thresholds.messages.queue`, 0 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = MAX_COUNT))]
+    pub database: Option<u32>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+#[schemars(!deny_unknown_fields)]
+pub struct AmqpOptions {
+    /// The virtual host that holds `thresholds.messages.queue`, / unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 255))]
+    pub virtual_host: Option<String>,
 }

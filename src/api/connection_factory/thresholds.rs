@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{api::Quantity, engine::hysteresis};
 
+/// As long as AMQP allows.
+pub const MAX_QUEUE_NAME: usize = 255;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[schemars(!deny_unknown_fields)]
@@ -37,10 +40,30 @@ pub struct Thresholds {
         "fieldPath": ".metric",
         "message": "must be given with matchLabels or namespace",
     },
+    {
+        "rule": "!(has(self.queue) && has(self.metric))",
+        "fieldPath": ".queue",
+        "message": "must be absent if metric is given: choose one of the two",
+    },
+    {
+        "rule": "!has(self.ceiling) || quantity(string(self.ceiling)).compareTo(quantity(string(self.high))) > 0",
+        "fieldPath": ".ceiling",
+        "message": "must be above high",
+    },
+    {
+        "rule": "!(has(self.ceiling) && has(self.metric))",
+        "fieldPath": ".ceiling",
+        "message": "must be absent if metric is given: a metric comes too late to hold a ceiling",
+    },
 ]))]
 pub struct Threshold {
-    /// The name of a gauge in Prometheus, whose matching series are summed. Without it, each
-    /// replica of an Http gateway measures what it has in flight itself.
+    /// The AMQP queue, or the key of the Redis list, sorted set or stream, whose length the gateway
+    /// reads itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MAX_QUEUE_NAME))]
+    pub queue: Option<String>,
+    /// In place of `queue`, the name of a gauge in Prometheus, whose matching series are summed.
+    /// Without it, each replica of an Http gateway measures what it has in flight itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253), regex(pattern = "^[a-zA-Z_:][a-zA-Z0-9_:]*$"))]
     pub metric: Option<String>,
@@ -63,9 +86,18 @@ pub struct Threshold {
     pub high: Quantity,
     /// It may disarm below this.
     pub low: Quantity,
+    /// All producers together are slowed as the measure nears this. It is twice `high` unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ceiling: Option<Quantity>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+impl Threshold {
+    pub fn ceiling(&self) -> f64 {
+        self.ceiling.map_or(2.0 * self.high.value(), Quantity::value)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Measure {
     Messages,
     Bytes,

@@ -1,8 +1,11 @@
 //! What the API server checks of a resource, for a gateway's file that has not been through it.
 
-use super::spec::{ConnectionFactorySpec, MAX_COUNT, MAX_REDIS_COMMAND, OneWayMode, Protocol};
+use super::{
+    spec::{ConnectionFactorySpec, MAX_COUNT, MAX_REDIS_COMMAND, OneWayMode, Protocol},
+    thresholds::{Measure, Threshold},
+};
 use crate::{
-    api::{InvalidSpec, invalid_spec::require},
+    api::{Duration, InvalidSpec, invalid_spec::require},
     engine::Class,
 };
 
@@ -20,16 +23,15 @@ impl ConnectionFactorySpec {
             require((1..=MAX_COUNT).contains(&count), field, "from 1 to 2147483647")?;
         }
         require(flow.minimum <= flow.maximum, "flowControl.minimum", "at most maximum")?;
+        let waits = Duration::from_millis(10)..=Duration::from_mins(5);
+        require(waits.contains(&flow.max_wait()), "flowControl.maxWait", "from 10ms to 5m")?;
+        require(
+            self.protocol == Protocol::Amqp || self.amqp.is_none(),
+            "amqp",
+            "absent unless protocol is Amqp",
+        )?;
         for (measure, threshold) in self.thresholds.iter() {
-            let (low, metric) =
-                (measure.field().to_owned() + ".low", measure.field().to_owned() + ".metric");
-            require(threshold.low.millis() > 0, &low, "above 0")?;
-            require(threshold.low <= threshold.high, &low, "at most high")?;
-            require(
-                is_http || threshold.metric.is_some(),
-                &metric,
-                "given unless protocol is Http",
-            )?;
+            validate_threshold(measure, threshold, is_http)?;
         }
         let never_waits = matches!(self.class, None | Some(Class::Stream | Class::Critical));
         require(is_http || never_waits, "class", "Stream or Critical unless protocol is Http")?;
@@ -54,6 +56,32 @@ impl ConnectionFactorySpec {
             require(redis.commands.iter().all(is_command), "redis.commands", "names of commands")?;
         }
         Ok(())
+    }
+}
+
+fn validate_threshold(
+    measure: Measure,
+    threshold: &Threshold,
+    is_http: bool,
+) -> Result<(), InvalidSpec> {
+    let Threshold { queue, metric, high, low, ceiling, .. } = threshold;
+    let require =
+        |holds, field, rule| require(holds, &format!("{}.{field}", measure.field()), rule);
+    require(low.millis() > 0, "low", "above 0")?;
+    require(low <= high, "low", "at most high")?;
+    require(ceiling.is_none_or(|ceiling| ceiling > *high), "ceiling", "above high")?;
+    require(metric.is_none() || ceiling.is_none(), "ceiling", "absent if metric is given")?;
+    require(metric.is_none() || queue.is_none(), "queue", "absent if metric is given")?;
+    if is_http {
+        require(queue.is_none(), "queue", "absent if protocol is Http")
+    } else if measure == Measure::Bytes {
+        require(metric.is_some(), "metric", "given unless protocol is Http")
+    } else {
+        require(
+            queue.is_some() || metric.is_some(),
+            "queue",
+            "given, or else metric, unless protocol is Http",
+        )
     }
 }
 

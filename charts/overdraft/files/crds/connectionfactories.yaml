@@ -42,6 +42,17 @@ spec:
           spec:
             description: Where producers' messages go, and when and how they are slowed.
             properties:
+              amqp:
+                description: Settings for the protocol Amqp.
+                nullable: true
+                properties:
+                  virtualHost:
+                    description: The virtual host that holds `thresholds.messages.queue`, / unless given.
+                    maxLength: 255
+                    minLength: 1
+                    nullable: true
+                    type: string
+                type: object
               class:
                 description: |-
                   Ties it to the namespace's Capacity. Stream arms it while the namespace is throttled.
@@ -59,6 +70,14 @@ spec:
               destination:
                 description: The broker or server that producers would otherwise connect to.
                 properties:
+                  credentialsSecretName:
+                    description: |-
+                      A Secret with the keys username and password, used only to read the length of
+                      `thresholds.messages.queue`. Producers log in with their own.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                   host:
                     description: A Service's name, another host name, or an IP address.
                     maxLength: 253
@@ -71,9 +90,39 @@ spec:
                     maximum: 65535.0
                     minimum: 1.0
                     type: integer
+                  tls:
+                    description: >-
+                      Makes the gateway connect with TLS, and verify the certificate. `{}` trusts the
+                      public roots.
+                    nullable: true
+                    properties:
+                      caSecretName:
+                        description: >-
+                          A Secret whose key ca.crt holds the authorities to trust, in place of the
+                          public roots.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      clientCertSecretName:
+                        description: >-
+                          A Secret of the type kubernetes.io/tls, with the certificate that the gateway
+                          shows.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      serverName:
+                        description: The name that the destination's certificate must have, if it is not `host`.
+                        maxLength: 253
+                        minLength: 1
+                        nullable: true
+                        pattern: ^[A-Za-z0-9:][-A-Za-z0-9.:]*$
+                        type: string
+                    type: object
                   type:
                     default: Queue
-                    description: "What it is, which matters only to `oneWaySend.mode: TopicOnly`."
+                    description: "What it is. Topic makes Redis' PUBLISH a message, and allows `oneWaySend.mode: TopicOnly`."
                     enum:
                     - Queue
                     - Topic
@@ -100,6 +149,15 @@ spec:
                     default: 1m
                     description: How long the limit takes from `maximum` to `minimum`, and back. 0s jumps.
                     maxLength: 32
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4})$
+                    type: string
+                  maxWait:
+                    description: |-
+                      The longest that pacing leaves a client without an answer, 1s unless given. Keep it below the
+                      clients' timeouts. A Redis reply or an AMQP confirm is released then, and an HTTP request
+                      that would wait longer is refused.
+                    maxLength: 32
+                    nullable: true
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]{1,3})?(ms|s|m|h)){1,4})$
                     type: string
                   maximum:
@@ -139,6 +197,9 @@ spec:
                 - fieldPath: .minimum
                   message: must be at most maximum
                   rule: self.minimum <= self.maximum
+                - fieldPath: .maxWait
+                  message: must be from 10ms to 5m
+                  rule: "!has(self.maxWait) || duration(self.maxWait) >= duration('10ms') && duration(self.maxWait) <= duration('5m')"
               http:
                 description: Settings for the protocol Http.
                 nullable: true
@@ -1272,7 +1333,7 @@ spec:
                     x-kubernetes-list-type: atomic
                 type: object
               protocol:
-                description: What producers speak, without TLS. Http is HTTP/1.1 and h2c; Amqp is AMQP 0-9-1.
+                description: What producers speak. Http is HTTP/1.1 and HTTP/2; Amqp is AMQP 0-9-1.
                 enum:
                 - Http
                 - Amqp
@@ -1283,9 +1344,7 @@ spec:
                 nullable: true
                 properties:
                   commands:
-                    description: >-
-                      Commands that are messages besides LPUSH, RPUSH, XADD and PUBLISH, such as
-                      EVALSHA.
+                    description: More commands that count as one message each, such as EVALSHA.
                     items:
                       maxLength: 64
                       pattern: ^[-A-Za-z0-9_.]+$
@@ -1293,6 +1352,15 @@ spec:
                     maxItems: 32
                     type: array
                     x-kubernetes-list-type: set
+                  database:
+                    description: >-
+                      The number of the database that holds `thresholds.messages.queue`, 0 unless
+                      given.
+                    format: uint32
+                    maximum: 2147483647.0
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
                 type: object
               replicas:
                 default: 2
@@ -1311,6 +1379,15 @@ spec:
                     description: How many bytes may wait.
                     nullable: true
                     properties:
+                      ceiling:
+                        description: >-
+                          All producers together are slowed as the measure nears this. It is twice `high`
+                          unless given.
+                        maxLength: 32
+                        minimum: 0.0
+                        nullable: true
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
                       high:
                         description: It arms above this.
                         maxLength: 32
@@ -1336,8 +1413,8 @@ spec:
                           rule: "!('namespace' in self)"
                       metric:
                         description: |-
-                          The name of a gauge in Prometheus, whose matching series are summed. Without it, each
-                          replica of an Http gateway measures what it has in flight itself.
+                          In place of `queue`, the name of a gauge in Prometheus, whose matching series are summed.
+                          Without it, each replica of an Http gateway measures what it has in flight itself.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
@@ -1349,6 +1426,14 @@ spec:
                         maxLength: 63
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      queue:
+                        description: |-
+                          The AMQP queue, or the key of the Redis list, sorted set or stream, whose length the gateway
+                          reads itself.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
                         type: string
                     required:
                     - high
@@ -1364,10 +1449,28 @@ spec:
                     - fieldPath: .metric
                       message: must be given with matchLabels or namespace
                       rule: has(self.metric) || !(has(self.matchLabels) || has(self.__namespace__))
+                    - fieldPath: .queue
+                      message: "must be absent if metric is given: choose one of the two"
+                      rule: "!(has(self.queue) && has(self.metric))"
+                    - fieldPath: .ceiling
+                      message: must be above high
+                      rule: "!has(self.ceiling) || quantity(string(self.ceiling)).compareTo(quantity(string(self.high))) > 0"
+                    - fieldPath: .ceiling
+                      message: "must be absent if metric is given: a metric comes too late to hold a ceiling"
+                      rule: "!(has(self.ceiling) && has(self.metric))"
                   messages:
                     description: How many messages may wait.
                     nullable: true
                     properties:
+                      ceiling:
+                        description: >-
+                          All producers together are slowed as the measure nears this. It is twice `high`
+                          unless given.
+                        maxLength: 32
+                        minimum: 0.0
+                        nullable: true
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[numkMGTPE]|[eE][0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
                       high:
                         description: It arms above this.
                         maxLength: 32
@@ -1393,8 +1496,8 @@ spec:
                           rule: "!('namespace' in self)"
                       metric:
                         description: |-
-                          The name of a gauge in Prometheus, whose matching series are summed. Without it, each
-                          replica of an Http gateway measures what it has in flight itself.
+                          In place of `queue`, the name of a gauge in Prometheus, whose matching series are summed.
+                          Without it, each replica of an Http gateway measures what it has in flight itself.
                         maxLength: 253
                         nullable: true
                         pattern: ^[a-zA-Z_:][a-zA-Z0-9_:]*$
@@ -1406,6 +1509,14 @@ spec:
                         maxLength: 63
                         nullable: true
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                        type: string
+                      queue:
+                        description: |-
+                          The AMQP queue, or the key of the Redis list, sorted set or stream, whose length the gateway
+                          reads itself.
+                        maxLength: 255
+                        minLength: 1
+                        nullable: true
                         type: string
                     required:
                     - high
@@ -1421,6 +1532,27 @@ spec:
                     - fieldPath: .metric
                       message: must be given with matchLabels or namespace
                       rule: has(self.metric) || !(has(self.matchLabels) || has(self.__namespace__))
+                    - fieldPath: .queue
+                      message: "must be absent if metric is given: choose one of the two"
+                      rule: "!(has(self.queue) && has(self.metric))"
+                    - fieldPath: .ceiling
+                      message: must be above high
+                      rule: "!has(self.ceiling) || quantity(string(self.ceiling)).compareTo(quantity(string(self.high))) > 0"
+                    - fieldPath: .ceiling
+                      message: "must be absent if metric is given: a metric comes too late to hold a ceiling"
+                      rule: "!(has(self.ceiling) && has(self.metric))"
+                type: object
+              tls:
+                description: Makes producers connect with TLS. `destination.tls` is independent of it.
+                nullable: true
+                properties:
+                  secretName:
+                    description: A Secret of the type kubernetes.io/tls, with the certificate that producers see.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - secretName
                 type: object
             required:
             - destination
@@ -1435,11 +1567,19 @@ spec:
             - fieldPath: .oneWaySend.mode
               message: must be Disabled unless protocol is Http
               rule: self.protocol == 'Http' || self.oneWaySend.mode == 'Disabled'
-            - fieldPath: .thresholds.messages.metric
-              message: must be given unless protocol is Http
+            - fieldPath: .thresholds.messages.queue
+              message: must be given, or else metric, unless protocol is Http
               rule: >-
                 self.protocol == 'Http' || !has(self.thresholds.messages) ||
-                has(self.thresholds.messages.metric)
+                has(self.thresholds.messages.metric) || has(self.thresholds.messages.queue)
+            - fieldPath: .thresholds.messages.queue
+              message: must be absent if protocol is Http
+              rule: >-
+                self.protocol != 'Http' || !has(self.thresholds.messages) ||
+                !has(self.thresholds.messages.queue)
+            - fieldPath: .thresholds.bytes.queue
+              message: "must be absent: only thresholds.messages can read a queue"
+              rule: "!has(self.thresholds.bytes) || !has(self.thresholds.bytes.queue)"
             - fieldPath: .thresholds.bytes.metric
               message: must be given unless protocol is Http
               rule: >-
@@ -1451,6 +1591,9 @@ spec:
             - fieldPath: .redis
               message: must be absent unless protocol is Redis
               rule: self.protocol == 'Redis' || !has(self.redis)
+            - fieldPath: .amqp
+              message: must be absent unless protocol is Amqp
+              rule: self.protocol == 'Amqp' || !has(self.amqp)
           status:
             description: Whether the gateway runs, and whether it slows producers.
             nullable: true

@@ -79,8 +79,8 @@ fn rejects_an_invalid_spec_naming_the_field() {
         (json!({"redis": {}}), "redis", "must be absent"),
         (
             json!({"protocol": "Redis", "thresholds": {"messages": {"high": 2, "low": 1}}}),
-            "thresholds.messages.metric",
-            "must be given",
+            "thresholds.messages.queue",
+            "must be given, or else metric",
         ),
         (
             bytes(json!({"high": "1Mi", "low": "1Gi"})),
