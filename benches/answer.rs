@@ -16,9 +16,10 @@ use std::{
 
 use overdraft::{
     api::capacity::CapacitySpec,
-    controller::capacity::Checkpoint,
+    capacity::Checkpoint,
     engine::{Millis, Smoothing},
-    signals::{Client, Connection, Meter, Pods, Reader},
+    metering::{Meter, Pods, Reader},
+    prometheus::{Client, Connection},
 };
 use serde_json::json;
 use support::{

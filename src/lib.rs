@@ -4,13 +4,17 @@
 
 pub mod admission;
 pub mod api;
+pub mod capacity;
 pub mod cli;
 pub mod cluster;
-pub mod controller;
+pub mod connection_factory;
+pub mod dehydration;
 pub mod engine;
 pub mod gateway;
+pub mod metering;
+pub mod prometheus;
+pub mod report;
 pub mod runtime;
-pub mod signals;
-pub mod sim;
+pub mod simulate;
 pub mod waker;
 pub mod workload;

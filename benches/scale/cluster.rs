@@ -9,8 +9,8 @@ use std::{
 use jiff::Timestamp;
 use overdraft::{
     api::capacity::CapacitySpec,
+    capacity::Checkpoint,
     cluster::Record,
-    controller::capacity::Checkpoint,
     engine::{CU_SECOND, Smoothing},
 };
 use serde_json::{Value, json};

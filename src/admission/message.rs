@@ -2,9 +2,9 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 
+use super::refusals::Outcome;
 use crate::{
     api::{Capacity, Duration},
-    cluster::refusals::Outcome,
     engine::{Cause, Class, Millis, Reason, timestamp},
 };
 

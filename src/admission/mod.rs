@@ -1,7 +1,9 @@
 //! The one mutating webhook, which delays, holds and refuses new work. It answers from memory.
 
+pub mod certificate;
 mod decision;
 mod message;
+pub mod refusals;
 mod review;
 mod server;
 
@@ -17,7 +19,8 @@ use self::{
     review::{Request, Response},
 };
 use crate::{
-    cluster::{Cache, refusals::Recorder},
+    admission::refusals::Recorder,
+    cluster::Cache,
     runtime::metrics::{self, Registry},
     workload::Sender,
 };

@@ -13,13 +13,10 @@ use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::{Webhook, review::Review};
-use crate::{
-    cluster::certificate::Identity,
-    runtime::{
-        self,
-        serve::{self, Request, Response, text},
-    },
+use super::{Webhook, certificate::Identity, review::Review};
+use crate::runtime::{
+    self,
+    serve::{self, Request, Response, text},
 };
 
 /// The API server takes objects of up to 3 MiB, and an update has two.

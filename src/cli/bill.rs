@@ -9,9 +9,9 @@ use super::{
     output::{RowFormat, print_json},
 };
 use crate::{
-    controller::capacity::{Totals, read_month},
+    capacity::{Totals, read_month},
     engine::{Amount, CU_HOUR},
-    sim::Table,
+    report::Table,
 };
 
 /// Figures have four decimals, and are counted in those steps so that rows add up exactly.

@@ -12,8 +12,8 @@ use super::{Error, block_on, output::progress_bar};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
-    signals::{Client, Connection},
-    sim::{
+    prometheus::{Client, Connection},
+    simulate::{
         Usage,
         file::{self, DecimalMark, Mapping},
         history::{History, HistoryError},

@@ -12,7 +12,7 @@ use super::{Error, past};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::Sku,
-    sim::{
+    simulate::{
         Usage,
         plan::{Plan, Search, Trial},
     },

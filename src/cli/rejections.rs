@@ -13,10 +13,10 @@ use super::{
     past,
 };
 use crate::{
+    admission::refusals::{Attempts, Refusal, Refusals},
     api::names,
-    cluster::refusals::{Attempts, Refusal, Refusals},
     engine::Millis,
-    sim::{Table, figures::instant, printable},
+    report::{Table, figures::instant, printable},
 };
 
 #[derive(clap::Args)]

@@ -10,11 +10,9 @@ use tokio::{
 use super::{Error, kube};
 use crate::{
     api::Duration,
-    cluster::{
-        Cache, Cluster, lease,
-        restraint::{self, Sweep},
-    },
-    controller::connection_factory,
+    capacity,
+    cluster::{Cache, Cluster, lease, restraint::Sweep},
+    connection_factory, dehydration,
     runtime::logging,
 };
 
@@ -38,10 +36,13 @@ impl Args {
         self.logging.install();
         let cluster = kube.connect().await?;
         let restraints = if self.only_sleep {
-            vec![restraint::of_sleep_alone()]
+            vec![dehydration::restraint::of_sleep_alone()]
         } else {
             self.wait_for_operator(&cluster).await?;
-            restraint::of_capacities().into_iter().chain([restraint::of_sleep()]).collect()
+            capacity::restraint::of_capacities()
+                .into_iter()
+                .chain([dehydration::restraint::of_sleep()])
+                .collect()
         };
 
         let mut tasks = JoinSet::new();

@@ -17,18 +17,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Error, block_on, kube};
 use crate::{
-    admission::{self, Webhook},
-    api::Duration,
-    cluster::{
-        Cache, Cluster, Events,
+    admission::{
+        self, Webhook,
         certificate::{Identity, Issuer},
-        describe,
-        lease::Election,
         refusals::Recorder,
     },
-    controller::{Context, Releaser, capacity, connection_factory, dehydration},
+    api::Duration,
+    capacity,
+    cluster::{Cache, Cluster, Context, Events, describe, lease::Election, restraint::Releaser},
+    connection_factory, dehydration, prometheus,
     runtime::{health, logging, metrics::Registry, serve, shutdown},
-    signals,
 };
 
 /// Each costs memory, and a node may have hundreds of cores.
@@ -74,7 +72,7 @@ pub struct Args {
     #[command(flatten)]
     logging: logging::Options,
     #[command(flatten)]
-    connection: signals::Connection,
+    connection: prometheus::Connection,
 }
 
 impl Args {
@@ -97,7 +95,7 @@ impl Args {
     }
 
     async fn operate(self, kube: &kube::Options, webhook_threads: &Handle) -> Result<(), Error> {
-        let prometheus = signals::Client::new(&self.prometheus, self.connection.clone())
+        let prometheus = prometheus::Client::new(&self.prometheus, self.connection.clone())
             .map_err(Error::input)?;
         let terminated = shutdown::on_signal()?;
         let cluster = kube.connect().await?;
@@ -153,12 +151,14 @@ impl Args {
         caught_up.store(true, Ordering::Release);
 
         let lead = || async {
+            let mut restraints = capacity::restraint::of_capacities();
+            restraints.extend(sleepers.is_some().then(dehydration::restraint::of_sleep));
             tokio::join!(
                 identity.keep(&cluster, self.issuer()),
                 capacities.run(),
                 factories.run(),
                 OptionFuture::from(sleepers.as_ref().map(dehydration::Controller::run)),
-                releaser.run(&context, sleepers.is_some())
+                releaser.run(&context, restraints)
             );
         };
         let (stop_serving, stopped) = (CancellationToken::new(), CancellationToken::new());

@@ -9,7 +9,8 @@ use super::{Error, output, past};
 use crate::{
     api::capacity::CapacitySpec,
     engine::{Closed, Sku, cu_seconds, timestamp},
-    sim::{Replay, Summary, figures::rounded, page, plan::Setting},
+    report::figures::rounded,
+    simulate::{Replay, Summary, page, plan::Setting},
 };
 
 #[derive(clap::Args)]

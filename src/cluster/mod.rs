@@ -1,14 +1,14 @@
 //! Everything that talks to the API server on behalf of more than one controller.
 
 mod cache;
-pub mod certificate;
 mod client;
+mod context;
 mod events;
 pub mod lease;
 pub mod network;
 pub mod owned;
+pub mod per_object;
 mod records;
-pub mod refusals;
 pub mod restraint;
 mod scale;
 mod state;
@@ -17,6 +17,7 @@ pub mod watch;
 
 pub use cache::Cache;
 pub use client::{Cluster, describe, has_code};
+pub use context::Context;
 pub use events::{Events, Severity};
 pub use records::{Record, UnreadableRecord};
 pub use scale::Scale;

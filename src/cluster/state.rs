@@ -20,7 +20,7 @@ use crate::{
 pub struct State {
     pub inventory: Inventory,
     /// By namespace.
-    pub(super) networks: BTreeMap<Box<str>, Network>,
+    pub networks: BTreeMap<Box<str>, Network>,
     capacities: BTreeMap<Arc<str>, Arc<Capacity>>,
     namespaces: BTreeMap<Box<str>, Namespace>,
     /// By Capacity: the namespaces that it claims, whether or not they are its own.

@@ -11,7 +11,8 @@ use crate::{
     api::{Capacity, capacity::CapacitySpec},
     cluster::status,
     engine::Sku,
-    signals::{Client, Error, Meter, Query},
+    metering::Meter,
+    prometheus::{Client, Error, Query},
 };
 
 const PROMETHEUS: Check = Check("prometheus");

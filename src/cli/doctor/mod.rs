@@ -15,9 +15,9 @@ use super::{Error, kube, output::Format};
 use crate::{
     api::{Capacity, names},
     cluster::{Cluster, describe, has_code},
+    prometheus::{Client, Connection},
+    report::printable,
     runtime::Causes,
-    signals::{Client, Connection},
-    sim::printable,
 };
 
 /// Allows for a clock here that is not the cluster's.

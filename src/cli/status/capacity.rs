@@ -13,7 +13,7 @@ use crate::{
         capacity::{CapacityStatus, Mode},
     },
     engine::{Sku, Stage, Throttle},
-    sim::{
+    report::{
         Table,
         figures::{instant, length, length_between, number},
         printable,

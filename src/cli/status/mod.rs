@@ -18,7 +18,7 @@ use super::{
 use crate::{
     api::Capacity,
     cluster::has_code,
-    sim::figures::{instant, length_between},
+    report::figures::{instant, length_between},
 };
 
 #[derive(clap::Args)]

@@ -9,11 +9,13 @@ use serde::Serialize;
 
 use super::future;
 use crate::{
+    admission::refusals::Outcome,
     api::names,
     cli::Error,
-    cluster::{Cluster, has_code, refusals::Outcome},
+    cluster::{Cluster, has_code},
     engine::{Class, Reason, Stage, Throttle, Verdict},
-    sim::{Table, figures::instant, is_namespace, printable},
+    report::{Table, figures::instant, printable},
+    simulate::is_namespace,
 };
 
 const LISTED_REFUSALS: usize = 10;

@@ -59,12 +59,12 @@ pub struct Change {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub(super) changes: Vec<Change>,
-    pub(super) again_at: Option<Timestamp>,
+    pub changes: Vec<Change>,
+    pub again_at: Option<Timestamp>,
     /// Something is left to undo, but not yet.
-    pub(super) is_unfinished: bool,
+    pub is_unfinished: bool,
     /// What stays restrained only because its namespace refuses new work.
-    pub(super) withheld: Vec<Target>,
+    pub withheld: Vec<Target>,
 }
 
 impl Plan {

@@ -8,9 +8,10 @@ use std::{
 
 use overdraft::{
     api::capacity::CapacitySpec,
-    controller::capacity::Checkpoint,
+    capacity::Checkpoint,
     engine::{Millis, Policy, Smoothing, Stage, cu_seconds},
-    signals::{Client, Connection, Meter, Pods, Reader, Run},
+    metering::{Meter, Pods, Reader, Run},
+    prometheus::{Client, Connection},
 };
 use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};

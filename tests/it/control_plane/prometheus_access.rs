@@ -10,7 +10,7 @@ use std::{
     },
 };
 
-use overdraft::signals::{Client, Connection, Query};
+use overdraft::prometheus::{Client, Connection, Query};
 use serde_json::{Value, json};
 
 use crate::support::{

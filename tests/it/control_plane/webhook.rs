@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1::ConfigMap;
 use overdraft::{
-    admission::MAX_BODY_BYTES,
-    cluster::{Record, refusals::Refusals},
+    admission::{MAX_BODY_BYTES, refusals::Refusals},
+    cluster::Record,
     engine::Stage,
 };
 use serde_json::{Value, json};

@@ -3,8 +3,9 @@
 //! Each sample is a ConfigMap that an operator wrote, beside every value in it. Never change one.
 
 use overdraft::{
-    cluster::{Record, refusals::Refusals},
-    controller::capacity::{Checkpoint, Totals},
+    admission::refusals::Refusals,
+    capacity::{Checkpoint, Totals},
+    cluster::Record,
 };
 use serde_json::{Value, json};
 

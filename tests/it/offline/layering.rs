@@ -2,18 +2,24 @@
 
 use std::{collections::BTreeSet, fs, path::Path};
 
+const UP_TO_CLUSTER: &[&str] =
+    &["engine", "runtime", "api", "prometheus", "workload", "metering", "cluster"];
 const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("engine", &[]),
     ("runtime", &[]),
     ("api", &["engine"]),
-    ("signals", &["engine", "api"]),
+    ("prometheus", &["engine"]),
     ("workload", &["engine", "api"]),
-    ("cluster", &["engine", "api", "workload", "runtime"]),
-    ("controller", &["engine", "runtime", "api", "signals", "workload", "cluster"]),
-    ("admission", &["engine", "api", "workload", "cluster", "runtime"]),
+    ("metering", &["engine", "api", "prometheus"]),
+    ("cluster", &["engine", "runtime", "api", "prometheus", "workload"]),
+    ("capacity", UP_TO_CLUSTER),
+    ("admission", UP_TO_CLUSTER),
+    ("connection_factory", UP_TO_CLUSTER),
+    ("dehydration", UP_TO_CLUSTER),
     ("gateway", &["engine", "api", "runtime"]),
     ("waker", &["api", "cluster", "runtime"]),
-    ("sim", &["engine", "api", "signals", "workload"]),
+    ("report", &["engine", "api"]),
+    ("simulate", &["engine", "api", "prometheus", "workload", "metering", "report"]),
 ];
 
 const IMPURE: &[&str] =
@@ -23,7 +29,9 @@ fn forbidden_text(module: &str) -> Vec<&'static str> {
     match module {
         "engine" => [IMPURE, &["kube::", "k8s_openapi::"]].concat(),
         "workload" => IMPURE.to_vec(),
-        "gateway" | "signals" | "sim" => vec!["kube::Client", "kube::Api", "kube::{"],
+        "gateway" | "prometheus" | "metering" | "report" | "simulate" => {
+            vec!["kube::Client", "kube::Api", "kube::{"]
+        }
         _ => Vec::new(),
     }
 }
@@ -100,7 +108,7 @@ fn modules_import_only_what_they_may() {
 #[test]
 fn a_forbidden_import_is_found_however_it_is_written() {
     assert_eq!(violations("api", 2, "use crate::cluster::Cache;"), ["cluster"]);
-    assert_eq!(violations("api", 2, "use crate::{engine::{A, cli}, sim::B};"), ["sim"]);
+    assert_eq!(violations("api", 2, "use crate::{engine::{A, cli}, report::B};"), ["report"]);
     assert_eq!(violations("api", 2, "super::super::admission::serve()"), ["admission"]);
     assert_eq!(violations("engine", 2, "let now = Timestamp::now();"), ["::now()"]);
     assert_eq!(violations("api", 2, "use crate::{api::A, engine::B};"), [""; 0]);

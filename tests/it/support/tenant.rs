@@ -1,6 +1,6 @@
 //! A namespace with a Capacity of the same name, which a test can put in any stage.
 
-use overdraft::{cluster::Record, controller::capacity::Checkpoint, engine::Stage};
+use overdraft::{capacity::Checkpoint, cluster::Record, engine::Stage};
 use serde_json::{Value, json};
 
 use super::{

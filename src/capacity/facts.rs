@@ -1,0 +1,43 @@
+//! Tells the meters what the cache knows of pods.
+
+use parking_lot::RwLockReadGuard;
+
+use crate::{
+    api::{Labels, capacity::ClassRule},
+    cluster::State,
+    engine::{Millis, Smoothing},
+    metering::{Pods, Run},
+    workload::{Work, classify},
+};
+
+pub(super) struct Facts<'a> {
+    pub state: RwLockReadGuard<'a, State>,
+    pub rules: &'a [ClassRule],
+}
+
+impl Pods for Facts<'_> {
+    fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
+        let (workspace, none) = (self.state.inventory.get(namespace), Labels::default());
+        let unknown = Work { namespace, kind: "", labels: &none };
+        let work = workspace.pod(pod).map_or(unknown, |pod| workspace.work_of(namespace, pod));
+        classify(self.rules, work).smoothing
+    }
+
+    fn ended(&self, namespace: &str, pod: &str) -> Option<Millis> {
+        self.state.inventory.get(namespace).pod(pod)?.ended
+    }
+
+    fn each_run(&self, namespace: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
+        for (name, pod) in self.state.inventory.get(namespace).all_pods() {
+            for container in &pod.containers {
+                for life in &container.lives {
+                    visit(
+                        name,
+                        &container.name,
+                        Run { started: life.started, finished: life.finished },
+                    );
+                }
+            }
+        }
+    }
+}

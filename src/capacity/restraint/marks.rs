@@ -1,0 +1,66 @@
+//! The annotations and the label on each workspace. The label is what turns the webhook on.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use serde_json::json;
+
+use crate::{
+    api::names,
+    cluster::{
+        Marks,
+        restraint::{Change, Plan, Restraint, Target, Wanted},
+    },
+    engine::Stage,
+};
+
+pub(super) struct NamespaceMarks;
+
+impl Restraint for NamespaceMarks {
+    fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
+        for (name, namespace) in wanted.state.namespaces() {
+            let marks = marks_for(wanted, name, &namespace.marks);
+            let label = marks.reason.as_ref().map(|_| "true");
+            if marks == namespace.marks && label == namespace.labels.get(names::THROTTLED) {
+                continue;
+            }
+            let patch = json!({"metadata": {
+                "labels": {names::THROTTLED: label},
+                "annotations": {
+                    names::CAPACITY: marks.capacity,
+                    names::STAGE: marks.stage,
+                    names::REASON: marks.reason,
+                    names::NOT_BEFORE: marks.not_before,
+                    names::MODE: marks.mode,
+                },
+            }});
+            let target =
+                Target { group: "", plural: "namespaces", namespace: None, name: name.to_string() };
+            plan.add(Change::patch("marks", target, patch));
+        }
+    }
+}
+
+fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
+    let Some(capacity) = wanted.capacity_of(namespace) else { return Marks::default() };
+    let (throttle, now) = (wanted.state.throttle_of(namespace), wanted.now);
+    let stage = throttle.map_or(Stage::NotOverloaded, |throttle| throttle.stage_in(namespace, now));
+    let cause = throttle.and_then(|throttle| throttle.cause(namespace, now));
+    Marks {
+        capacity: Some(capacity.name_any()),
+        stage: Some(stage.to_string()),
+        reason: cause.map(|cause| cause.reason.to_string()),
+        not_before: cause.map(|cause| {
+            let kept = current.not_before.clone().filter(|old| is_near(old, cause.not_before, now));
+            kept.unwrap_or_else(|| cause.not_before.to_string())
+        }),
+        mode: cause.and(throttle).filter(|throttle| throttle.audit).map(|_| "Audit".into()),
+    }
+}
+
+/// Within a tenth of the time that is left: a forecast moves a little with every timepoint, and
+/// each move would be a write to every namespace.
+fn is_near(written: &str, forecast: Timestamp, now: Timestamp) -> bool {
+    written.parse().is_ok_and(|written: Timestamp| {
+        forecast.duration_since(written).abs() * 10 < forecast.duration_since(now)
+    })
+}

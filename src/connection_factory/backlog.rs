@@ -1,0 +1,96 @@
+//! Reads a ConnectionFactory's measures from Prometheus. Tenants write no PromQL.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::{
+    api::{
+        ConnectionFactory,
+        connection_factory::{Measure, Threshold},
+    },
+    prometheus::{self, Client, Query, selector},
+};
+
+/// Twice the longest usual scrape interval. Prometheus itself looks back five minutes.
+const FRESH_SECONDS: u32 = 120;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Fault {
+    #[error("{}: no fresh series matches {selector}", .measure.field())]
+    NoSeries { measure: Measure, selector: String },
+    #[error("{}.namespace: the Helm value sharedMetricsNamespaces does not list {namespace:?}", .measure.field())]
+    NotShared { measure: Measure, namespace: String },
+    #[error(transparent)]
+    Prometheus(#[from] prometheus::Error),
+}
+
+impl Fault {
+    /// The reason of the `MetricsAvailable` condition.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NoSeries { .. } => "NoSeries",
+            Self::NotShared { .. } => "NamespaceNotShared",
+            Self::Prometheus(error) => error.reason(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Backlog {
+    /// The measure in Prometheus that has it armed.
+    pub armed_by: Option<Measure>,
+    pub fault: Option<Fault>,
+    /// The measure by which some replica has armed itself. It is only reported.
+    pub in_flight: Option<Measure>,
+    /// Whether gateways arm themselves, and Prometheus does not show when.
+    pub is_unobserved: bool,
+}
+
+impl Backlog {
+    /// `was_armed_by` is what makes a value between `low` and `high` count as armed.
+    pub async fn read(
+        prometheus: &Client,
+        shared_namespaces: &[String],
+        factory: &ConnectionFactory,
+        was_armed_by: Option<Measure>,
+    ) -> Self {
+        let (name, own_namespace) = (factory.name_any(), factory.namespace().unwrap_or_default());
+        let (mut backlog, mut values) = (Self::default(), [None; 2]);
+        for (measure, Threshold { metric, match_labels, namespace, .. }) in
+            factory.spec.thresholds.iter()
+        {
+            let namespace = namespace.as_ref().unwrap_or(&own_namespace);
+            let Some(metric) = metric else {
+                let labels = [("connection_factory", name.as_str()), ("reason", measure.reason())];
+                let selector = selector("overdraft_gateway_armed", &own_namespace, labels);
+                let replicas = sum(prometheus, measure, selector).await.ok();
+                backlog.is_unobserved |= replicas.is_none();
+                backlog.in_flight = backlog.in_flight.or((replicas > Some(0.0)).then_some(measure));
+                continue;
+            };
+            let value = if *namespace == own_namespace || shared_namespaces.contains(namespace) {
+                let labels =
+                    match_labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+                sum(prometheus, measure, selector(metric, namespace, labels)).await
+            } else {
+                Err(Fault::NotShared { measure, namespace: namespace.clone() })
+            };
+            values[measure as usize] = value.as_ref().ok().copied();
+            backlog.fault = backlog.fault.or(value.err());
+        }
+        backlog.armed_by =
+            factory.spec.thresholds.judge(was_armed_by, |measure, _| values[measure as usize]);
+        backlog
+    }
+}
+
+/// Summed here and not in PromQL, so that a series that is scraped twice counts once.
+async fn sum(prometheus: &Client, measure: Measure, selector: String) -> Result<f64, Fault> {
+    let expression = format!("{selector} and timestamp({selector}) > time() - {FRESH_SECONDS}");
+    let answer = prometheus
+        .query(Query::Instant { expression, at: Timestamp::now().as_millisecond() })
+        .await?;
+    let values = answer.series().iter().filter_map(|series| Some(series.samples.last()?.value));
+    let total = values.filter(|value| value.is_finite() && *value >= 0.0).reduce(|a, b| a + b);
+    total.ok_or(Fault::NoSeries { measure, selector })
+}

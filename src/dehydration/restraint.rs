@@ -1,0 +1,187 @@
+//! Scales to zero the workloads that a policy's status calls dehydrated, and all others back.
+
+use std::collections::HashMap;
+
+use jiff::SignedDuration;
+use kube::ResourceExt;
+use serde_json::{Value, json};
+
+use super::handover::Handover;
+use crate::{
+    api::{
+        DehydrationPolicy,
+        dehydration::{Sleep, State, WorkloadKind, WorkloadStatus},
+        names,
+    },
+    cluster::restraint::{Change, Plan, Restraint, Step, Target, Verb, Wanted},
+    engine::Verdict,
+    workload::{Kind, Scaling, SleepNote, Workload},
+};
+
+/// A decision that is older than this is not carried out: the workload may be in use again.
+pub const ZERO_WITHIN: SignedDuration = SignedDuration::from_secs(10);
+pub(super) const CONCERN: &str = "sleep";
+
+/// The restraint that follows from DehydrationPolicies. It needs [`crate::cluster::Cache::follow_sleep`].
+pub fn of_sleep() -> Box<dyn Restraint> {
+    Box::new(Sleepers::default())
+}
+
+/// The same, to be released while an operator goes on throttling.
+pub fn of_sleep_alone() -> Box<dyn Restraint> {
+    Box::new(Sleepers::under_throttles())
+}
+
+#[derive(Default)]
+pub(super) struct Sleepers {
+    /// By UID: the sizes that policies recorded. They outlast a deleted policy.
+    sizes: HashMap<Box<str>, u32>,
+    handover: Handover,
+    /// Even in a release, a note alone is then no way around a throttle.
+    throttles_hold: bool,
+}
+
+struct Sleeper<'a> {
+    namespace: &'a str,
+    kind: Kind,
+    name: &'a str,
+    workload: &'a Workload,
+    scaling: &'a Scaling,
+}
+
+impl Sleepers {
+    pub fn under_throttles() -> Self {
+        Self { throttles_hold: true, ..Self::default() }
+    }
+}
+
+impl Restraint for Sleepers {
+    fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
+        let known = std::mem::take(&mut self.sizes);
+        let throttles = Wanted { releasing: wanted.releasing && !self.throttles_hold, ..*wanted };
+        let planned = plan.changes.len();
+        for (namespace, workspace) in wanted.state.inventory.iter() {
+            for kind in WorkloadKind::ALL.map(Kind::from) {
+                for (name, workload) in workspace.workloads_of(kind) {
+                    let Some(scaling) = workload.scaling.as_deref() else { continue };
+                    let record = workspace.sleep_of(&workload.uid);
+                    let size = record.map(|(_, _, sleep)| sleep.replicas);
+                    let size =
+                        size.or(known.get(&workload.uid).copied().filter(|_| scaling.has_note()));
+                    // Without a note the sleep is over, and its size must not serve one that comes back.
+                    let remembered = size.filter(|_| scaling.has_note());
+                    self.sizes.extend(remembered.map(|size| (workload.uid.clone(), size)));
+                    let sleeper = Sleeper { namespace, kind, name, workload, scaling };
+                    let asleep = record.filter(|(_, it, _)| it.state == State::Dehydrated);
+                    plan.changes.extend(sleeper.disown().or_else(|| match asleep {
+                        Some((policy, record, sleep)) if !wanted.releasing => {
+                            sleeper.keep_asleep(wanted, policy, record, sleep)
+                        }
+                        _ => sleeper.restore(&throttles, size, &mut plan.withheld),
+                    }));
+                }
+            }
+        }
+        self.handover.plan(wanted, plan);
+        if wanted.releasing && plan.changes.len() == planned && !plan.is_unfinished {
+            clear_statuses(wanted, plan);
+        }
+    }
+}
+
+impl Sleeper<'_> {
+    /// Owning `spec.replicas` would make the tenant's next server-side apply conflict. While nobody
+    /// owns it, a write to `/scale` takes no ownership either.
+    fn disown(&self) -> Option<Change> {
+        let entry = format!("/metadata/managedFields/{}", self.scaling.own_entry?);
+        let patch = json!([
+            {"op": "test", "path": format!("{entry}/manager"), "value": names::SLEEP_MANAGER},
+            {"op": "remove", "path": entry},
+        ]);
+        Some(Change { verb: Verb::JsonPatch, ..Change::patch(CONCERN, self.target(), patch) })
+    }
+
+    fn keep_asleep(
+        &self,
+        wanted: &Wanted,
+        policy: &DehydrationPolicy,
+        record: &WorkloadStatus,
+        Sleep { replicas, generation }: Sleep,
+    ) -> Option<Change> {
+        let note = SleepNote { replicas, generation, policy_uid: policy.uid()?, wake: false };
+        let is_due =
+            self.scaling.generation == generation && wanted.now < record.since + ZERO_WITHIN;
+        let found = self.scaling.note().map(|found| SleepNote { wake: false, ..found });
+        let has_lost_note = self.scaling.is_dehydrated(generation) && found.as_ref() != Some(&note);
+        let metadata = self.with_note(Some(json!(note).to_string()));
+        let patch = json!({"metadata": metadata, "spec": {"replicas": 0}});
+        (is_due || has_lost_note).then(|| Change::patch(CONCERN, self.target(), patch))
+    }
+
+    /// First the size, and the note only once the size is back.
+    fn restore(
+        &self,
+        wanted: &Wanted,
+        recorded: Option<u32>,
+        withheld: &mut Vec<Target>,
+    ) -> Option<Change> {
+        if !self.scaling.has_note() {
+            return None;
+        }
+        let noted = self.scaling.note().filter(|note| self.is_current(wanted, note));
+        let size = recorded.or(noted.map(|note| note.replicas));
+        let Some(replicas) = size.filter(|size| *size > 0 && self.scaling.replicas == 0) else {
+            let patch = json!({"metadata": self.with_note(None)});
+            return Some(Change::patch(CONCERN, self.target(), patch));
+        };
+        // A tenant can write any note, and Overdraft's own writes pass the webhook.
+        let workspace = wanted.state.inventory.get(self.namespace);
+        let work = workspace.work_of_workload(self.namespace, self.kind, self.workload);
+        if recorded.is_none() && matches!(wanted.verdict(work), Verdict::Refuse(_)) {
+            withheld.push(self.target());
+            return None;
+        }
+        let metadata = json!({"resourceVersion": self.scaling.resource_version});
+        let patch = json!({"metadata": metadata, "spec": {"replicas": replicas}});
+        let steps = vec![Step::new(Some("scale"), patch)];
+        Some(Change { steps, ..Change::patch(CONCERN, self.target(), Value::Null) })
+    }
+
+    /// A policy that still exists would have a record, unless the zero was the latest change.
+    fn is_current(&self, wanted: &Wanted, note: &SleepNote) -> bool {
+        self.scaling.generation.checked_sub(1) == Some(note.generation)
+            || !wanted.state.inventory.get(self.namespace).has_policy(&note.policy_uid)
+    }
+
+    /// The version makes the patch fail if anyone, such as a waker, has written since.
+    fn with_note(&self, note: Option<String>) -> Value {
+        json!({
+            "resourceVersion": self.scaling.resource_version,
+            "annotations": {names::DEHYDRATED: note},
+        })
+    }
+
+    fn target(&self) -> Target {
+        Target::of(self.kind, self.namespace, self.name)
+    }
+}
+
+/// Comes last, because wakers go by the status. With no operator, it would go on showing sleep.
+fn clear_statuses(wanted: &Wanted, plan: &mut Plan) {
+    for (namespace, workspace) in wanted.state.inventory.iter() {
+        for (name, policy) in &workspace.policies {
+            if policy.workloads().iter().all(|workload| workload.sleep().is_none()) {
+                continue;
+            }
+            let target = Target {
+                group: names::GROUP,
+                plural: "dehydrationpolicies",
+                namespace: Some(namespace.to_owned()),
+                name: name.to_string(),
+            };
+            let patch = json!([{"op": "add", "path": "/status", "value": {}}]);
+            let steps = vec![Step::new(Some("status"), patch)];
+            plan.add(Change { concern: CONCERN, target, verb: Verb::JsonPatch, steps, due: None });
+        }
+    }
+}

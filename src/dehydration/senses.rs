@@ -1,0 +1,188 @@
+//! What Prometheus says of a policy's workloads: how long each is idle, and how tight memory is.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::future::try_join_all;
+use jiff::Timestamp;
+use kube::ResourceExt;
+
+use super::{
+    activity::{Quiet, Signal, Unknown},
+    block::Block,
+    board::Pool,
+    memory_use,
+    survey::{ReadyPod, Subject},
+};
+use crate::{
+    api::{
+        Capacity, DehydrationPolicy,
+        capacity::Mode,
+        dehydration::{Bytes, Criteria, Percents},
+    },
+    cluster::status,
+    engine::{Millis, Pressure},
+    prometheus::{self, Client},
+};
+
+/// Timers and handovers wait while it reads.
+const READ_TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub(super) struct Senses {
+    signals: Vec<Signal>,
+    working_sets: memory_use::Bytes,
+    nodes_used: memory_use::Bytes,
+    nodes_total: memory_use::Bytes,
+    pub fault: Option<prometheus::Error>,
+}
+
+/// The criteria, as measured. One that cannot be measured exerts no pressure.
+pub(super) struct Gauges<'a> {
+    senses: &'a Senses,
+    policy_uid: Arc<str>,
+    node_memory: Option<Percents>,
+    /// Those that are the same for every workload.
+    common: Vec<Pressure<Pool>>,
+    /// A criterion that has no series.
+    pub unmeasured: Option<&'static str>,
+}
+
+impl Senses {
+    pub async fn read(&mut self, client: &Client, policy: &DehydrationPolicy, at: Millis) {
+        let activity = &policy.spec.activity;
+        if !self.signals.iter().map(|signal| &signal.spec).eq(activity) {
+            self.signals = activity.iter().cloned().map(Signal::new).collect();
+        }
+        let read = tokio::time::timeout(READ_TIMEOUT, self.try_read(client, policy, at)).await;
+        self.fault = read
+            .unwrap_or_else(|_| Err(prometheus::Error::Failed("it took too long".into())))
+            .err();
+        if self.fault.is_some() {
+            (self.working_sets, self.nodes_used) = Default::default();
+        }
+    }
+
+    async fn try_read(
+        &mut self,
+        client: &Client,
+        policy: &DehydrationPolicy,
+        at: Millis,
+    ) -> Result<(), prometheus::Error> {
+        let namespace = policy.namespace().unwrap_or_default();
+        let queries = self.signals.iter().map(|signal| client.query(signal.query(&namespace, at)));
+        let nodes = async {
+            match policy.spec.criteria.node_memory {
+                Some(_) => memory_use::of_nodes(client, at).await,
+                None => Ok(Default::default()),
+            }
+        };
+        let answers;
+        (answers, self.working_sets, (self.nodes_used, self.nodes_total)) = tokio::try_join!(
+            try_join_all(queries),
+            memory_use::working_sets(client, &namespace, at),
+            nodes
+        )?;
+        self.signals.iter_mut().zip(answers).for_each(|(signal, answer)| signal.read(&answer, at));
+        Ok(())
+    }
+
+    /// When every signal was quiet in every pod, and every pod was ready.
+    pub fn quiet(&self, pods: &[ReadyPod]) -> Result<Quiet, Block> {
+        if let Some(fault) = &self.fault {
+            return Err(Block::Prometheus(fault.clone()));
+        }
+        let mut all = Quiet { from: 0, until: Millis::MAX };
+        for pod in pods {
+            all.from = all.from.max(pod.since);
+            for signal in &self.signals {
+                all = all.and(signal.of_pod(&pod.name).map_err(|unknown| {
+                    let (metric, pod) = (signal.metric().to_owned(), pod.name.clone());
+                    match unknown {
+                        Unknown::Absent => Block::NoSeries { metric, pod },
+                        Unknown::Stale => Block::StaleSeries { metric, pod },
+                    }
+                })?);
+            }
+        }
+        (all.until < Millis::MAX).then_some(all).ok_or(Block::RollingOut)
+    }
+
+    pub fn working_set<'a>(&self, pods: impl IntoIterator<Item = &'a ReadyPod>) -> f64 {
+        pods.into_iter().filter_map(|pod| self.working_sets.get(&*pod.name)).sum()
+    }
+
+    /// `awake` leaves out the workloads that are on their way to sleep.
+    pub fn gauges<'a>(
+        &self,
+        policy: &DehydrationPolicy,
+        awake: impl Iterator<Item = &'a Subject>,
+        debt: Option<f64>,
+    ) -> Gauges<'_> {
+        let Criteria { working_set, requests, node_memory, capacity_debt } = policy.spec.criteria;
+        let policy_uid: Arc<str> = policy.uid().unwrap_or_default().into();
+        let pods: Vec<&ReadyPod> = awake.flat_map(|subject| &subject.pods).collect();
+        let (used, requested) = (self.working_set(pods.clone()), requested(pods.clone()));
+        let common = [
+            working_set.map(|it| of_bytes(Pool::WorkingSet(policy_uid.clone()), it, used)),
+            requests.map(|it| of_bytes(Pool::Requests(policy_uid.clone()), it, requested)),
+            capacity_debt.zip(debt).map(|(it, debt)| of_percents(Pool::Debt, it, debt, 100.0)),
+        ];
+        // cAdvisor takes a while to show a new pod.
+        let old_enough = Timestamp::now().as_millisecond() - 120_000;
+        let is_old = |pod: &&ReadyPod| pod.since < old_enough;
+        let unmeasured = if node_memory.is_some() && pods.iter().any(|it| self.node(it).is_none()) {
+            Some("nodeMemory")
+        } else {
+            (working_set.is_some() && used == 0.0 && pods.iter().any(is_old))
+                .then_some("workingSet")
+        };
+        let common = common.into_iter().flatten().collect();
+        Gauges { senses: self, policy_uid, node_memory, common, unmeasured }
+    }
+
+    /// What is in use, and what there is.
+    fn node(&self, pod: &ReadyPod) -> Option<(f64, f64)> {
+        Some((*self.nodes_used.get(&pod.node)?, *self.nodes_total.get(&pod.node)?))
+    }
+}
+
+impl Gauges<'_> {
+    pub fn pressures(&self, pods: &[ReadyPod]) -> Vec<Pressure<Pool>> {
+        let of_node = |pod: &ReadyPod| {
+            let (used, total) = self.senses.node(pod)?;
+            Some(of_percents(Pool::Node(pod.node.clone()), self.node_memory?, used, total))
+        };
+        self.common.iter().cloned().chain(pods.iter().filter_map(of_node)).collect()
+    }
+
+    pub fn frees(&self, pods: &[ReadyPod]) -> Vec<(Pool, f64)> {
+        let on_nodes =
+            pods.iter().map(|it| (Pool::Node(it.node.clone()), self.senses.working_set([it])));
+        let own = [
+            (Pool::WorkingSet(self.policy_uid.clone()), self.senses.working_set(pods)),
+            (Pool::Requests(self.policy_uid.clone()), requested(pods)),
+        ];
+        on_nodes.chain(own).collect()
+    }
+}
+
+/// `None` if nothing may be put to sleep because of this Capacity, or its figure is out of date.
+pub(super) fn debt_percent(capacity: &Capacity) -> Option<f64> {
+    let status = capacity.status.as_ref().filter(|_| capacity.spec.mode == Mode::Enforce)?;
+    let holds = |kind| status::find(&status.conditions, kind).is_some_and(|it| it.status == "True");
+    (holds("Ready") && holds("MetricsAvailable")).then_some(status.interactive_delay_percent as f64)
+}
+
+fn requested<'a>(pods: impl IntoIterator<Item = &'a ReadyPod>) -> f64 {
+    pods.into_iter().map(|pod| pod.memory_request).sum()
+}
+
+fn of_bytes(pool: Pool, bounds: Bytes, actual: f64) -> Pressure<Pool> {
+    Pressure { pool, optimal: bounds.optimal.value(), maximal: bounds.maximal.value(), actual }
+}
+
+fn of_percents(pool: Pool, bounds: Percents, actual: f64, whole: f64) -> Pressure<Pool> {
+    let share = |percent| f64::from(percent) * whole / 100.0;
+    let (optimal, maximal) = (share(bounds.optimal_percent), share(bounds.maximal_percent));
+    Pressure { pool, optimal, maximal, actual }
+}

@@ -1,0 +1,145 @@
+//! Charges one counter series exactly once, by following it with a cursor.
+//!
+//! The counter is taken to rise in a straight line between samples, so a gap never makes a spike.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Meter, Run};
+use crate::{
+    engine::{Amount, Millis},
+    prometheus::Sample,
+};
+
+/// A container whose first sample comes later than this after its start is not new to Prometheus.
+const NEW_CONTAINER_WITHIN: Millis = 300_000;
+/// The most of a container's end that is estimated from its last rate.
+const MAX_TAIL: Millis = 60_000;
+/// The least time that a rate is taken from.
+const MIN_RATE_SPAN: Millis = 2000;
+
+/// The point up to which a series has been charged.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Cursor {
+    pub time: Millis,
+    value: f64,
+    /// Its container or pod has ended: no sample is waited for.
+    pub ended: bool,
+}
+
+/// The next point on the line. `restart` is where the line starts if not at the point before.
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    sample: Sample,
+    restart: Option<f64>,
+}
+
+#[derive(Debug)]
+pub(super) struct Path {
+    pub cursor: Cursor,
+    points: VecDeque<Point>,
+}
+
+impl Path {
+    /// `samples` are sound and not empty; `dropped` gets the times of those that do not fit.
+    /// `run` is given for a container's own counter.
+    pub fn new(
+        meter: &Meter,
+        cursor: Option<Cursor>,
+        samples: &[Sample],
+        run: Option<Run>,
+        dropped: &mut Vec<Millis>,
+    ) -> Option<Self> {
+        let first = *samples.first()?;
+        let birth = run.map(|run| Sample { time: run.started.min(first.time - 1), value: 0.0 });
+        let cursor = cursor.unwrap_or_else(|| {
+            let is_new = |birth: &Sample| {
+                first.time - birth.time <= NEW_CONTAINER_WITHIN && can_follow(meter, *birth, first)
+            };
+            let Sample { time, value } = birth.filter(is_new).unwrap_or(first);
+            Cursor { time, value, ended: false }
+        });
+        let mut path = Self { cursor, points: VecDeque::new() };
+        let fresh = &samples[samples.partition_point(|sample| sample.time <= cursor.time)..];
+        for (index, sample) in fresh.iter().enumerate() {
+            match next_point(meter, path.last(), *sample, fresh.get(index + 1)) {
+                Next::Point(point) => path.points.push_back(point),
+                Next::Drop => dropped.push(sample.time),
+                Next::Wait => {}
+            }
+        }
+        if let Some((birth, finished)) = birth.zip(run.and_then(|run| run.finished)) {
+            path.add_tail(meter, birth, samples, finished);
+        }
+        Some(path)
+    }
+
+    /// No series tells what a container used after its last sample, so it goes on at its last rate.
+    fn add_tail(&mut self, meter: &Meter, birth: Sample, samples: &[Sample], finished: Millis) {
+        let Some(&last) = samples.last() else { return };
+        let mut earlier = samples.iter().rev().chain([&birth]);
+        let Some(&before) = earlier.find(|sample| last.time - sample.time >= MIN_RATE_SPAN) else {
+            return;
+        };
+        let time = finished.min(last.time + MAX_TAIL);
+        let rate = (last.value - before.value) / (last.time - before.time) as f64;
+        let sample = Sample { time, value: last.value + rate * (time - last.time) as f64 };
+        if time > self.last().time && can_follow(meter, self.last(), sample) {
+            self.points.push_back(Point { sample, restart: None });
+        }
+    }
+
+    /// The newest point that is known.
+    pub fn last(&self) -> Sample {
+        let Cursor { time, value, .. } = self.cursor;
+        self.points.back().map_or(Sample { time, value }, |point| point.sample)
+    }
+
+    /// Moves the cursor towards `until`, and returns what the counter rose by on the way.
+    pub fn advance(&mut self, meter: &Meter, until: Millis) -> Amount {
+        let mut rise = 0;
+        while let Some(point) = self.points.front_mut().filter(|_| self.cursor.time < until) {
+            let from = point.restart.take().unwrap_or(self.cursor.value);
+            let Sample { mut time, mut value } = point.sample;
+            if until < time {
+                let share = (until - self.cursor.time) as f64 / (time - self.cursor.time) as f64;
+                (time, value) = (until, (from + (value - from) * share).min(value));
+            } else {
+                self.points.pop_front();
+            }
+            // Rounding the ends, not the difference, makes the parts add up to the whole.
+            rise += meter.amount(value) - meter.amount(from);
+            (self.cursor.time, self.cursor.value) = (time, value);
+        }
+        rise
+    }
+}
+
+enum Next {
+    Point(Point),
+    Drop,
+    Wait,
+}
+
+/// A sample that falls or leaps is judged by the one after it: a glitch comes back, a reset does not.
+fn next_point(meter: &Meter, last: Sample, sample: Sample, after: Option<&Sample>) -> Next {
+    let point = |restart| Next::Point(Point { sample, restart });
+    if can_follow(meter, last, sample) {
+        return point(None);
+    }
+    let is_step_back = (last.value / 2.0..last.value).contains(&sample.value);
+    match after {
+        _ if is_step_back => Next::Drop,
+        None => Next::Wait,
+        Some(after) if can_follow(meter, last, *after) => Next::Drop,
+        Some(_) if can_follow(meter, Sample { value: 0.0, ..last }, sample) => point(Some(0.0)),
+        // It has moved for good, by more than could have been used: go on from there.
+        Some(_) => point(Some(sample.value)),
+    }
+}
+
+fn can_follow(meter: &Meter, from: Sample, to: Sample) -> bool {
+    let seconds = ((to.time - from.time) as f64 / 1000.0).max(1.0);
+    (0.0..=meter.max_rate * seconds).contains(&(to.value - from.value))
+}

@@ -1,0 +1,139 @@
+//! What each meter asks Prometheus. The presets are rows over the two kinds.
+
+use crate::{
+    api::capacity::{self, Preset},
+    engine::{Amount, CU_SECOND, Millis, Smoothing},
+    prometheus::{Error, Query, matchers::within},
+};
+
+/// More than any one series can stand for: a value above it is a fault, not usage.
+const MAX_CU_PER_SERIES: f64 = 1e6;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kind {
+    /// Raw samples are read from `lookback` before the open timepoint, for those that came late.
+    Counter {
+        lookback: Millis,
+    },
+    Gauge,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Meter {
+    pub name: String,
+    pub expression: String,
+    /// Whether every running container has a series, so that an empty answer is a fault.
+    pub from_cadvisor: bool,
+    is_preset: bool,
+    pub(super) kind: Kind,
+    pub(super) smooth_as: Option<Smoothing>,
+    /// The most units that one series can use in a second.
+    pub(super) max_rate: f64,
+    cu_per_unit: f64,
+}
+
+// `container!=""` leaves out the pod's own cgroup, which would count every container again.
+const CONTAINERS: &str = r#"container!="",container!="POD",namespace!="""#;
+const GIB: &str = "1073741824";
+
+fn row(preset: Preset) -> (Kind, String, f64) {
+    let requested = |resource: &str| {
+        let matchers = format!(r#"{{resource=~"{resource}",node!=""}}"#);
+        format!(
+            "sum by (namespace, pod) (max by (namespace, pod, container, resource) (\
+             kube_pod_container_resource_requests{matchers} or (kube_pod_init_container_resource_requests{matchers} \
+             and on (namespace, pod, container) (kube_pod_init_container_status_running == 1)))) \
+             unless on (namespace, pod) (kube_pod_status_phase{{phase=~\"Succeeded|Failed\"}} == 1)"
+        )
+    };
+    match preset {
+        Preset::CpuUsage => (
+            Kind::Counter { lookback: 60_000 },
+            format!("container_cpu_usage_seconds_total{{{CONTAINERS}}}"),
+            4096.0,
+        ),
+        // cAdvisor's series get no staleness marker, and would answer for 5 min after their end.
+        Preset::MemoryUsage => (
+            Kind::Gauge,
+            format!(
+                "sum by (namespace, pod) (max by (namespace, pod, container) (last_over_time(\
+                 container_memory_working_set_bytes{{{CONTAINERS}}}[90s]))) / {GIB}"
+            ),
+            65_536.0,
+        ),
+        Preset::CpuRequests => (Kind::Gauge, requested("cpu"), 4096.0),
+        Preset::MemoryRequests => {
+            (Kind::Gauge, format!("({}) / {GIB}", requested("memory")), 65_536.0)
+        }
+        Preset::GpuRequests => (Kind::Gauge, requested(".+_gpu"), 1024.0),
+    }
+}
+
+impl From<&capacity::Meter> for Meter {
+    fn from(spec: &capacity::Meter) -> Self {
+        let max_rate = MAX_CU_PER_SERIES / spec.cu_per_unit;
+        let (kind, expression, max_rate) = match (spec.preset, &spec.counter) {
+            (Some(preset), _) => row(preset),
+            (None, Some(selector)) => {
+                (Kind::Counter { lookback: 300_000 }, selector.trim().to_owned(), max_rate)
+            }
+            (None, None) => (Kind::Gauge, spec.gauge.clone().unwrap_or_default(), max_rate),
+        };
+        Self {
+            name: spec.name.clone(),
+            expression,
+            from_cadvisor: matches!(spec.preset, Some(Preset::CpuUsage | Preset::MemoryUsage)),
+            is_preset: spec.preset.is_some(),
+            kind,
+            smooth_as: spec.smooth_as,
+            max_rate,
+            cu_per_unit: spec.cu_per_unit,
+        }
+    }
+}
+
+impl Meter {
+    /// An expression with one series for each namespace that this meter has any for.
+    pub fn count_by_namespace(&self) -> String {
+        // The line ends first, in case the expression ends in a comment.
+        format!("count by (namespace) ({}\n)", self.expression)
+    }
+
+    /// For a query that is shared with nobody. A user's gauge stays as it is, because its
+    /// expression may make up the label.
+    pub fn narrowed_to(mut self, namespaces: &[String]) -> Result<Self, Error> {
+        if self.kind != Kind::Gauge || self.is_preset {
+            self.expression = within(&self.expression, namespaces)?;
+        }
+        Ok(self)
+    }
+
+    /// Everything from just after `from` until `to`.
+    pub fn query(&self, from: Millis, to: Millis, timepoint: Millis) -> Query {
+        match self.kind {
+            Kind::Counter { lookback } => {
+                let seconds = (to - from + lookback + 999) / 1000;
+                Query::Instant { expression: format!("{}[{seconds}s]", self.expression), at: to }
+            }
+            Kind::Gauge => {
+                let step = gauge_step(timepoint);
+                let (from, to) = (from - from % step, to - to % step);
+                Query::Range { expression: self.expression.clone(), from, to: to.max(from), step }
+            }
+        }
+    }
+
+    pub(super) fn amount(&self, units: f64) -> Amount {
+        (units * self.cu_per_unit * CU_SECOND as f64).round().min(1e30) as Amount
+    }
+
+    /// Whether a counter or a gauge could have this value.
+    pub(super) fn is_sound(&self, value: f64) -> bool {
+        value.is_finite() && value >= 0.0 && (self.kind != Kind::Gauge || value <= self.max_rate)
+    }
+}
+
+/// How often a gauge is evaluated. Each value stands for the step that ends at it.
+pub(super) fn gauge_step(timepoint: Millis) -> Millis {
+    timepoint.min(15_000).max(timepoint / 60)
+}

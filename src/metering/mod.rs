@@ -1,0 +1,19 @@
+//! Turns samples from Prometheus into usage. Facts about pods are passed in.
+
+mod batch;
+mod counter;
+mod gauge;
+mod meter;
+mod pods;
+mod progress;
+mod reader;
+mod tracks;
+
+pub use batch::{Batch, Doubts, Usage};
+pub use meter::Meter;
+pub use pods::{Pods, Run};
+pub use progress::Metering;
+pub use reader::{MeterError, Reader, Reading};
+
+#[cfg(test)]
+mod tests;

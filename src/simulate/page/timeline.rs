@@ -1,0 +1,117 @@
+//! A run in a fixed number of slices, so that a year makes no larger a page than an hour.
+
+use std::cmp::Reverse;
+
+use crate::{
+    engine::{Amount, Millis, Reason, Stage, cu_seconds},
+    simulate::{Operations, Replay, Timepoint, Usage},
+};
+
+const MAX_SLICES: i64 = 480;
+/// Workspaces beyond these share one band.
+pub const NAMED_BANDS: usize = 4;
+
+/// Whole timepoints. Levels are the highest in it, so that no throttle is averaged away.
+#[derive(Clone, Debug, Default)]
+pub struct Slice {
+    pub timepoints: i64,
+    pub smoothed_cu: f64,
+    pub sku_cu: f64,
+    pub percents: [f64; 3],
+    pub carry_cu_hours: f64,
+    pub added_cu_hours: f64,
+    pub paid_cu_hours: f64,
+    pub operations: Operations,
+    /// The gravest stage, and why work was held back in it.
+    pub throttle: Option<(Stage, Reason)>,
+}
+
+pub struct Timeline {
+    pub(super) start: Millis,
+    pub(super) timepoint: Millis,
+    /// Of each slice but the last, which may be shorter.
+    pub(super) width: Millis,
+    pub(super) slices: Vec<Slice>,
+    carry: Amount,
+}
+
+/// What one workspace, or all the rest, asked for in each slice: in CU, on average.
+pub struct Band {
+    pub name: String,
+    pub cu: Vec<f64>,
+}
+
+impl Timeline {
+    /// For a replay that has not started.
+    pub fn new(replay: &Replay<'_>) -> Self {
+        let (start, timepoint) = (replay.account.closed_until(), replay.policy.timepoint);
+        let needed = (replay.end() - start) / MAX_SLICES;
+        // Slices that divide a day keep an hourly or daily rhythm from beating against them.
+        let even = [1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 480, 720, 1440];
+        let widths = even.into_iter().chain((2..).map(|days| days * 1440)).map(|min| min * 60_000);
+        let width = [timepoint].into_iter().chain(widths).find(|width| *width >= needed);
+        let width = (width.unwrap_or(needed) + timepoint - 1) / timepoint * timepoint;
+        Self { start, timepoint, width, slices: Vec::new(), carry: 0 }
+    }
+
+    pub fn add(&mut self, timepoint: &Timepoint) {
+        let closed = &timepoint.closed;
+        let index = self.slice_at(closed.end - 1);
+        self.slices.resize_with(index + 1, Slice::default);
+        let slice = &mut self.slices[index];
+        let raise = |level: &mut f64, to: f64| *level = level.max(to);
+        let hours = |amount: Amount| cu_seconds(amount.max(0)) / 3600.0;
+
+        slice.timepoints += 1;
+        let smoothed = cu_seconds(closed.utilization.owed) * 1000.0 / self.timepoint as f64;
+        raise(&mut slice.smoothed_cu, smoothed);
+        raise(&mut slice.sku_cu, closed.sku_during.units().into());
+        for (percent, load) in slice.percents.iter_mut().zip(closed.loads) {
+            raise(percent, load.percent());
+        }
+        raise(&mut slice.carry_cu_hours, hours(closed.carry));
+        slice.added_cu_hours += hours(closed.carry - self.carry);
+        slice.paid_cu_hours += hours(self.carry - closed.carry);
+        self.carry = closed.carry;
+        slice.operations += timepoint.operations;
+        if let Some(reason) = timepoint.throttled_by
+            && slice.throttle.is_none_or(|(stage, _)| stage < closed.stage)
+        {
+            slice.throttle = Some((closed.stage, reason));
+        }
+    }
+
+    fn slice_at(&self, time: Millis) -> usize {
+        ((time - self.start) / self.width) as usize
+    }
+
+    pub(super) fn start_of(&self, index: usize) -> Millis {
+        self.start + index as Millis * self.width
+    }
+
+    /// The largest workspaces, and then the rest.
+    pub(super) fn bands(&self, usage: &Usage) -> Vec<Band> {
+        let demand = usage.demand_by_workspace();
+        let mut ranked: Vec<_> = (0..demand.len()).collect();
+        ranked.sort_by_key(|index| (Reverse(demand[*index]), &usage.workspaces[*index]));
+        ranked.truncate(NAMED_BANDS);
+        let names = ranked.iter().map(|index| usage.workspaces[*index].clone());
+        let rest = demand.len() - ranked.len();
+        let names = names.chain((rest > 0).then(|| format!("{rest} more")));
+        let mut bands: Vec<_> =
+            names.map(|name| Band { name, cu: vec![0.0; self.slices.len()] }).collect();
+
+        for flow in &usage.flows {
+            let rank = ranked.iter().position(|index| *index == flow.workspace as usize);
+            let band = &mut bands[rank.unwrap_or(NAMED_BANDS)];
+            let (start, end) = (flow.start, flow.end());
+            let cu = cu_seconds(flow.amount()) * 1000.0 / (end - start) as f64;
+            for index in self.slice_at(start)..=self.slice_at(end - 1) {
+                let overlap = end.min(self.start_of(index + 1)) - start.max(self.start_of(index));
+                let width = self.slices[index].timepoints * self.timepoint;
+                band.cu[index] += cu * overlap as f64 / width as f64;
+            }
+        }
+        bands
+    }
+}
