@@ -7,13 +7,14 @@ use kube::ResourceExt;
 use serde_json::{Value, json, value::RawValue};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{
-    message::Explanation,
-    refusals::{Outcome, Refusal},
-    review::Request,
-};
+use super::{message::Explanation, review::Request};
 use crate::{
-    api::{Capacity, capacity::WhenRefused, names},
+    api::{
+        Capacity,
+        capacity::WhenRefused,
+        names,
+        refusal::{Outcome, Refusal},
+    },
     cluster::Cache,
     engine::{Cause, Class, Throttle, Verdict, timestamp},
     workload::{Attempt, Kind, Manifest, Novelty, Operation, Sender, Start, judge},

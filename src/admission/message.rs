@@ -2,9 +2,8 @@
 
 use jiff::{Timestamp, tz::TimeZone};
 
-use super::refusals::Outcome;
 use crate::{
-    api::{Capacity, Duration},
+    api::{Capacity, Duration, refusal::Outcome},
     engine::{Cause, Class, Millis, Reason, timestamp},
 };
 

@@ -8,6 +8,7 @@ mod invalid_spec;
 pub mod names;
 mod pod_template;
 mod quantity;
+pub mod refusal;
 mod selector;
 
 use k8s_openapi::{

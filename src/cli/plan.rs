@@ -6,16 +6,12 @@ use std::{
 };
 
 use indicatif::ProgressBar;
-use serde_json::{Value, json};
 
 use super::{Error, past};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     engine::Sku,
-    simulate::{
-        Usage,
-        plan::{Plan, Search, Trial},
-    },
+    simulate::plan::{Search, manifest},
 };
 
 #[derive(clap::Args)]
@@ -69,52 +65,9 @@ impl Args {
         let manifest = manifest(&capacity, &plan, &usage)?;
         let text = match self.output {
             Format::Text => format!("{plan}\n{}", serde_saphyr::to_string(&manifest)?),
-            Format::Json => serde_json::to_string_pretty(&report(&plan, manifest))? + "\n",
+            Format::Json => serde_json::to_string_pretty(&plan.to_json(manifest))? + "\n",
             Format::Yaml => serde_saphyr::to_string(&manifest)?,
         };
         Ok(io::stdout().write_all(text.as_bytes())?)
     }
-}
-
-/// The Capacity at its cheapest setting, without the fields that are at their defaults.
-fn manifest(capacity: &Capacity, plan: &Plan, usage: &Usage) -> Result<Value, serde_json::Error> {
-    let mut spec = plan.cheapest.setting.applied_to(&capacity.spec);
-    if spec.namespaces.is_empty() && spec.namespace_selector.is_none() {
-        spec.namespaces = usage.namespaces();
-    }
-    let defaults = serde_json::to_value(CapacitySpec::new(spec.sku))?;
-    let mut spec = serde_json::to_value(spec)?;
-    if let Some(fields) = spec.as_object_mut() {
-        fields.retain(|name, value| name == "sku" || defaults[name] != *value);
-    }
-    Ok(json!({
-        "apiVersion": <Capacity as kube::Resource>::api_version(&()),
-        "kind": "Capacity",
-        "metadata": {"name": capacity.metadata.name.as_deref().unwrap_or("planned")},
-        "spec": spec,
-    }))
-}
-
-fn report(plan: &Plan, manifest: Value) -> Value {
-    let trial = |Trial { setting, cost_cu_hours, summary }: &Trial| {
-        json!({
-            "sku": setting.sku,
-            "maxSku": setting.max_sku,
-            "throttledMinutes": summary.throttled_minutes,
-            "minutesInStage": summary.minutes_in_stage,
-            "operations": summary.operations,
-            "resizes": summary.resizes,
-            "billedCuHours": summary.billed_cu_hours,
-            "costCuHours": cost_cu_hours,
-        })
-    };
-    json!({
-        "cheapest": trial(&plan.cheapest),
-        "cheapestWithoutAutoscale": trial(&plan.cheapest_without_autoscale),
-        "nextSmaller": plan.next_smaller.as_ref().map(trial),
-        "settings": plan.trials.iter().map(trial).collect::<Vec<_>>(),
-        "coverage": plan.cheapest.summary.coverage,
-        "caveats": plan.cheapest.summary.caveats,
-        "manifest": manifest,
-    })
 }

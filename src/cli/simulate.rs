@@ -1,16 +1,16 @@
 //! `overdraft simulate`.
 
 use std::{
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter},
     path::PathBuf,
 };
 
 use super::{Error, output, past};
 use crate::{
     api::capacity::CapacitySpec,
-    engine::{Closed, Sku, cu_seconds, timestamp},
-    report::figures::rounded,
-    simulate::{Replay, Summary, page, plan::Setting},
+    engine::Sku,
+    report::simulation::{Setting, write_csv},
+    simulate::{Replay, draw, summarize},
 };
 
 #[derive(clap::Args)]
@@ -56,7 +56,7 @@ impl Args {
         let mut drawn = None;
         if let Some(path) = &self.html {
             let bar = bar()?;
-            let (page, summary) = page::render(replay(), || bar.inc(1));
+            let (page, summary) = draw(replay(), || bar.inc(1));
             std::fs::write(path, page).map_err(|error| {
                 io::Error::other(format!("cannot write {}: {error}", path.display()))
             })?;
@@ -64,7 +64,7 @@ impl Args {
         }
         let summary = || match drawn {
             Some(summary) => Ok(summary),
-            None => bar().map(|bar| Summary::observing(replay(), |_| bar.inc(1))),
+            None => bar().map(|bar| summarize(replay(), |_| bar.inc(1))),
         };
         match self.output {
             Format::Text => output::Format::Text.print(&summary()?),
@@ -83,23 +83,4 @@ impl Args {
         };
         Ok(setting.applied_to(&spec))
     }
-}
-
-fn write_csv(mut out: impl Write, replay: Replay<'_>) -> io::Result<()> {
-    writeln!(
-        out,
-        "time,sku,usage_cu_seconds,smoothed_cu_seconds,carry_forward_cu_seconds,\
-         interactive_delay_percent,interactive_rejection_percent,background_rejection_percent,stage"
-    )?;
-    for timepoint in replay {
-        let Closed { end, usage, utilization, carry, sku_next, loads, stage, .. } =
-            timepoint.closed;
-        write!(out, "{},{sku_next},", timestamp(end))?;
-        let amounts = [usage, utilization.owed, carry].map(cu_seconds);
-        for figure in amounts.into_iter().chain(loads.map(|load| load.percent())) {
-            write!(out, "{},", rounded(figure))?;
-        }
-        writeln!(out, "{stage}")?;
-    }
-    out.flush()
 }

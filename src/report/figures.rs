@@ -50,6 +50,10 @@ pub fn instant(time: Timestamp) -> String {
     time.strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
+pub fn future(time: Timestamp, now: Timestamp) -> String {
+    format!("{} UTC (in {})", instant(time), length_between(now, time))
+}
+
 /// The stage, or what else holds work back.
 pub fn throttle_name(stage: Stage, reason: Reason) -> &'static str {
     if reason == Reason::CarryForward { stage.name() } else { reason.name() }

@@ -2,16 +2,16 @@
 
 use std::iter::successors;
 
-use serde::Serialize;
+use serde_json::{Value, json};
 
-use super::{Replay, Summary, Usage};
+use super::{Replay, Usage, summarize};
 use crate::{
-    api::{
-        InvalidSpec,
-        capacity::{Autoscale, CapacitySpec},
-    },
+    api::{Capacity, InvalidSpec, capacity::CapacitySpec},
     engine::{Millis, Sku},
-    report::figures::rounded,
+    report::{
+        figures::rounded,
+        simulation::{Plan, Setting, Trial},
+    },
 };
 
 /// How many sizes are shown below the smallest that needs no autoscale.
@@ -28,69 +28,12 @@ pub struct Search<'a> {
     pub progress: &'a dyn Fn(Setting),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Setting {
-    pub sku: Sku,
-    /// `None` without autoscale.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_sku: Option<Sku>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Trial {
-    pub setting: Setting,
-    pub cost_cu_hours: f64,
-    pub summary: Summary,
-}
-
-pub struct Plan {
-    /// By size.
-    pub trials: Vec<Trial>,
-    pub cheapest: Trial,
-    pub cheapest_without_autoscale: Trial,
-    /// The cheapest with one unit less of `maxSku`, or of `sku` if it does not autoscale.
-    pub next_smaller: Option<Trial>,
-}
-
 #[derive(Debug, thiserror::Error)]
 pub enum PlanError {
     #[error(transparent)]
     Spec(#[from] InvalidSpec),
     #[error("even {0} would throttle this usage; if its values are not in CU, give --scale")]
     BeyondEverySize(Sku),
-}
-
-impl Setting {
-    fn fixed(units: u32) -> Self {
-        Self { sku: Sku::new(units.into()), max_sku: None }
-    }
-
-    /// Autoscale that has no room to grow is none.
-    fn up_to(self, units: u32) -> Self {
-        Self { max_sku: (units > self.sku.units()).then(|| Sku::new(units.into())), ..self }
-    }
-
-    fn next_smaller(self) -> Option<Self> {
-        match self.max_sku {
-            Some(max) => Some(self.up_to(max.units() - 1)),
-            None => (self.sku.units() > 1).then(|| Self::fixed(self.sku.units() - 1)),
-        }
-    }
-
-    pub fn applied_to(self, spec: &CapacitySpec) -> CapacitySpec {
-        let autoscale = self.max_sku.map(|max_sku| Autoscale {
-            max_sku,
-            ..spec.autoscale.clone().unwrap_or(Autoscale::up_to(max_sku))
-        });
-        CapacitySpec { sku: self.sku, autoscale, ..spec.clone() }
-    }
-}
-
-impl Trial {
-    pub fn throttles(&self) -> bool {
-        self.summary.throttled_minutes > 0.0
-    }
 }
 
 impl Search<'_> {
@@ -198,11 +141,34 @@ impl Search<'_> {
     fn trial(&self, setting: Setting) -> Result<Trial, PlanError> {
         (self.progress)(setting);
         let policy = setting.applied_to(self.spec).policy()?;
-        let summary = Summary::of(Replay::new(self.usage, &policy, self.tail));
+        let summary = summarize(Replay::new(self.usage, &policy, self.tail), |_| {});
         let billed = summary.billed_cu_hours;
         let cost = billed.base + billed.autoscale * self.autoscale_price.unwrap_or(1.0);
         Ok(Trial { setting, cost_cu_hours: rounded(cost), summary })
     }
+}
+
+/// The Capacity at its cheapest setting, without the fields that are at their defaults.
+pub fn manifest(
+    capacity: &Capacity,
+    plan: &Plan,
+    usage: &Usage,
+) -> Result<Value, serde_json::Error> {
+    let mut spec = plan.cheapest.setting.applied_to(&capacity.spec);
+    if spec.namespaces.is_empty() && spec.namespace_selector.is_none() {
+        spec.namespaces = usage.namespaces();
+    }
+    let defaults = serde_json::to_value(CapacitySpec::new(spec.sku))?;
+    let mut spec = serde_json::to_value(spec)?;
+    if let Some(fields) = spec.as_object_mut() {
+        fields.retain(|name, value| name == "sku" || defaults[name] != *value);
+    }
+    Ok(json!({
+        "apiVersion": <Capacity as kube::Resource>::api_version(&()),
+        "kind": "Capacity",
+        "metadata": {"name": capacity.metadata.name.as_deref().unwrap_or("planned")},
+        "spec": spec,
+    }))
 }
 
 /// One less, and then down through the round sizes: … 24, 16, 12, 8, 6, 4, 3, 2, 1.

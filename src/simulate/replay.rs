@@ -1,45 +1,19 @@
 //! Feeds past usage to the operator's own engine, one timepoint at a time.
 
-use std::{collections::BTreeMap, ops::AddAssign};
-
-use serde::Serialize;
+use std::collections::BTreeMap;
 
 use super::{
     spread::{Lane, Spreader},
     usage::{Flow, Usage},
 };
-use crate::engine::{
-    Account, Amount, Class, Closed, Millis, Policy, Reason, Stage, Throttle, Verdict, timestamp,
+use crate::{
+    engine::{Account, Amount, Class, Millis, Policy, Reason, Stage, Throttle, Verdict, timestamp},
+    report::simulation::{Operations, Timepoint},
 };
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Operations {
-    /// Started at once.
-    pub admitted: u64,
-    pub delayed: u64,
-    pub rejected: u64,
-}
-
-impl AddAssign for Operations {
-    fn add_assign(&mut self, other: Self) {
-        self.admitted += other.admitted;
-        self.delayed += other.delayed;
-        self.rejected += other.rejected;
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Timepoint {
-    pub closed: Closed,
-    /// Those that were submitted during it.
-    pub operations: Operations,
-    /// Why some new work is held back once it has closed.
-    pub throttled_by: Option<Reason>,
-}
 
 /// What became of one workspace's flows.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outcome {
+pub(super) struct WorkspaceOutcome {
     pub booked: Amount,
     pub refused: Amount,
     pub operations: Operations,
@@ -58,7 +32,7 @@ pub struct Replay<'a> {
     pub(super) usage: &'a Usage,
     pub(super) policy: &'a Policy,
     pub(super) account: Account,
-    pub(super) outcomes: Vec<Outcome>,
+    pub(super) outcomes: Vec<WorkspaceOutcome>,
     pub(super) refusals: BTreeMap<Refused, u64>,
     waiting: &'a [Flow],
     spreader: Spreader,
@@ -78,7 +52,7 @@ impl<'a> Replay<'a> {
             policy,
             spreader: Spreader::new(policy.timepoint, account.closed_until(), workspaces),
             account,
-            outcomes: vec![Outcome::default(); workspaces],
+            outcomes: vec![WorkspaceOutcome::default(); workspaces],
             refusals: BTreeMap::new(),
             waiting: &usage.flows,
             throttle: None,

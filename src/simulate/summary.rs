@@ -1,95 +1,20 @@
-//! The totals of a run, which `-o json` prints as they are.
+//! Adds up the timepoints of a run.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::cmp::Reverse;
 
-use jiff::Timestamp;
-use serde::Serialize;
-
-use super::{
-    replay::{Operations, Replay, Timepoint},
-    usage::Coverage,
-};
+use super::Replay;
 use crate::{
-    engine::{Amount, Millis, Reason, Sku, Stage, cu_seconds, timestamp},
-    report::figures::rounded,
+    engine::{Amount, Millis, Sku, Stage, cu_seconds, timestamp},
+    report::{
+        figures::rounded,
+        simulation::{
+            Billed, Operations, Peak, Period, RefusalCount, Summary, Timepoint, WorkspaceTotals,
+        },
+    },
 };
 
 /// How many throttled periods and kinds of refusal are listed.
 const LISTED: usize = 10;
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    pub sku: Sku,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub max_sku: Option<Sku>,
-    pub audit: bool,
-    pub from: Timestamp,
-    pub to: Timestamp,
-    pub usage_cu_seconds: f64,
-    pub refused_cu_seconds: f64,
-    /// Carry, and usage that is smoothed beyond the end of the run.
-    pub outstanding_cu_seconds: f64,
-    pub minutes_in_stage: BTreeMap<Stage, f64>,
-    /// Also counts surge protection and blocked workspaces, which are no stage.
-    pub throttled_minutes: f64,
-    pub peak: Peak,
-    pub operations: Operations,
-    pub resizes: u64,
-    pub billed_cu_hours: Billed,
-    pub throttled_periods: usize,
-    pub longest_throttled_periods: Vec<Period>,
-    /// Those that used most come first.
-    pub workspaces: Vec<Workspace>,
-    pub most_refused: Vec<Refusals>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub coverage: Option<Coverage>,
-    /// What a reader should know before relying on the result.
-    pub caveats: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Peak {
-    pub sku: Sku,
-    pub carry_forward_cu_seconds: f64,
-    pub interactive_delay_percent: f64,
-    pub interactive_rejection_percent: f64,
-    pub background_rejection_percent: f64,
-}
-
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Billed {
-    pub base: f64,
-    pub autoscale: f64,
-}
-
-/// A stretch of time in which some new work was held back.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Period {
-    pub from: Timestamp,
-    pub to: Timestamp,
-    pub worst_stage: Stage,
-    pub reason: Reason,
-}
-
-#[derive(Clone, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Workspace {
-    pub name: String,
-    pub usage_cu_seconds: f64,
-    pub operations: Operations,
-}
-
-#[derive(Clone, Debug, Serialize)]
-pub struct Refusals {
-    pub workspace: String,
-    pub user: String,
-    pub class: &'static str,
-    pub reason: &'static str,
-    pub count: u64,
-}
 
 /// Adds up timepoints as they close.
 #[derive(Default)]
@@ -102,8 +27,7 @@ struct Tally {
     provided: Amount,
     resizes: u64,
     operations: Operations,
-    /// Start, end, worst stage, and the reason at that stage.
-    periods: Vec<(Millis, Millis, Stage, Reason)>,
+    periods: Vec<Period>,
 }
 
 impl Tally {
@@ -121,14 +45,15 @@ impl Tally {
 
         let Some(reason) = timepoint.throttled_by else { return };
         self.throttled += 1;
+        let (from, to) = (timestamp(closed.end), timestamp(closed.end + length));
         match self.periods.last_mut() {
-            Some((_, end, worst, why)) if *end == closed.end => {
-                *end += length;
-                if closed.stage > *worst {
-                    (*worst, *why) = (closed.stage, reason);
+            Some(period) if period.to == from => {
+                period.to = to;
+                if closed.stage > period.worst_stage {
+                    (period.worst_stage, period.reason) = (closed.stage, reason);
                 }
             }
-            _ => self.periods.push((closed.end, closed.end + length, closed.stage, reason)),
+            _ => self.periods.push(Period { from, to, worst_stage: closed.stage, reason }),
         }
     }
 
@@ -186,23 +111,17 @@ impl Tally {
     }
 
     fn longest_periods(&mut self) -> Vec<Period> {
-        self.periods.sort_by_key(|(from, to, ..)| Reverse(to - from));
+        self.periods.sort_by_key(|period| Reverse(period.to.duration_since(period.from)));
         self.periods.truncate(LISTED);
-        self.periods.sort_by_key(|(from, ..)| *from);
-        let period = |&(from, to, worst_stage, reason)| Period {
-            from: timestamp(from),
-            to: timestamp(to),
-            worst_stage,
-            reason,
-        };
-        self.periods.iter().map(period).collect()
+        self.periods.sort_by_key(|period| period.from);
+        self.periods.clone()
     }
 }
 
-fn workspaces(replay: &Replay<'_>) -> Vec<Workspace> {
+fn workspaces(replay: &Replay<'_>) -> Vec<WorkspaceTotals> {
     let mut named: Vec<_> = replay.usage.workspaces.iter().zip(&replay.outcomes).collect();
     named.sort_by_key(|(name, outcome)| (Reverse(outcome.booked), *name));
-    let workspaces = named.into_iter().map(|(name, outcome)| Workspace {
+    let workspaces = named.into_iter().map(|(name, outcome)| WorkspaceTotals {
         name: name.clone(),
         usage_cu_seconds: cu_seconds(outcome.booked),
         operations: outcome.operations,
@@ -210,7 +129,7 @@ fn workspaces(replay: &Replay<'_>) -> Vec<Workspace> {
     workspaces.collect()
 }
 
-fn most_refused(replay: &Replay<'_>) -> Vec<Refusals> {
+fn most_refused(replay: &Replay<'_>) -> Vec<RefusalCount> {
     let usage = replay.usage;
     let named = replay.refusals.iter().map(|(refused, count)| {
         let workspace = &usage.workspaces[refused.workspace as usize];
@@ -220,30 +139,22 @@ fn most_refused(replay: &Replay<'_>) -> Vec<Refusals> {
     let mut named: Vec<_> = named.collect();
     named.sort();
     let listed = named.into_iter().take(LISTED).map(|(count, workspace, user, class, reason)| {
-        Refusals { workspace: workspace.clone(), user: user.clone(), class, reason, count: count.0 }
+        RefusalCount {
+            workspace: workspace.clone(),
+            user: user.clone(),
+            class,
+            reason,
+            count: count.0,
+        }
     });
     listed.collect()
 }
 
-impl Summary {
-    /// Runs `replay` to its end.
-    pub fn of(replay: Replay<'_>) -> Self {
-        Self::observing(replay, |_| {})
+/// Runs `replay` to its end, and shows each timepoint to `observe`.
+pub fn summarize(mut replay: Replay<'_>, observe: impl FnMut(&Timepoint)) -> Summary {
+    let (mut tally, length) = (Tally::default(), replay.policy.timepoint);
+    for timepoint in replay.by_ref().inspect(observe) {
+        tally.add(&timepoint, length);
     }
-
-    pub fn observing(mut replay: Replay<'_>, observe: impl FnMut(&Timepoint)) -> Self {
-        let (mut tally, length) = (Tally::default(), replay.policy.timepoint);
-        for timepoint in replay.by_ref().inspect(observe) {
-            tally.add(&timepoint, length);
-        }
-        tally.finish(&replay)
-    }
-
-    pub fn minutes(&self) -> f64 {
-        self.to.duration_since(self.from).as_secs_f64() / 60.0
-    }
-
-    pub fn average_cu(&self) -> f64 {
-        self.usage_cu_seconds / 60.0 / self.minutes()
-    }
+    tally.finish(&replay)
 }

@@ -3,9 +3,11 @@
 use std::{collections::HashMap, ops::Range};
 
 use icu_normalizer::ComposingNormalizerBorrowed;
-use serde::Serialize;
 
-use crate::engine::{Amount, Class, Millis};
+use crate::{
+    engine::{Amount, Class, Millis},
+    report::simulation::Coverage,
+};
 
 /// The longest time that one run may cover: five years, or ten million timepoints.
 pub fn longest_span(timepoint: Millis) -> Millis {
@@ -53,14 +55,6 @@ pub struct Usage {
     pub(super) coverage: Option<Coverage>,
     /// What had to be assumed or left out, in sentences.
     pub(super) caveats: Vec<String>,
-}
-
-/// How far usage that was read from Prometheus can be trusted.
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Coverage {
-    pub period_with_data_percent: f64,
-    pub usage_without_class_percent: f64,
 }
 
 impl Usage {

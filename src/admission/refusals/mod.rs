@@ -4,7 +4,6 @@ mod recorder;
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
@@ -12,41 +11,14 @@ use serde::{Deserialize, Serialize};
 pub use recorder::Recorder;
 
 use crate::{
-    api::Capacity,
+    api::{
+        Capacity,
+        refusal::{Attempts, Refusal},
+    },
     cluster::{Cluster, Record, UnreadableRecord, describe},
-    engine::{Class, Reason},
 };
 
 pub const MAX_ROWS: usize = 500;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Outcome {
-    Refused,
-    Held,
-    /// It would have been refused or held, but the Capacity only audits.
-    Audited,
-}
-
-/// One operation. Its retries are equal to it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Refusal {
-    pub namespace: String,
-    pub user: String,
-    pub kind: String,
-    /// Ends in `-` if the API server was to make up the rest.
-    pub name: String,
-    pub class: Class,
-    pub reason: Reason,
-    pub outcome: Outcome,
-    pub operation: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Attempts {
-    pub first: Timestamp,
-    pub last: Timestamp,
-    pub count: u64,
-}
 
 /// Oldest first, by the last attempt.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -65,33 +37,6 @@ pub enum Error {
     Unreadable(#[from] UnreadableRecord),
     #[error(transparent)]
     Encode(#[from] std::io::Error),
-}
-
-impl Outcome {
-    /// Of the Event in the tenant's namespace.
-    pub fn event_reason(self) -> &'static str {
-        match self {
-            Self::Refused => "CapacityLimitExceeded",
-            Self::Held => "HeldByCapacity",
-            Self::Audited => "CapacityLimitAudited",
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Refused => "Refused",
-            Self::Held => "Held",
-            Self::Audited => "Audited",
-        }
-    }
-}
-
-impl Attempts {
-    fn add(&mut self, other: Self) {
-        self.first = self.first.min(other.first);
-        self.last = self.last.max(other.last);
-        self.count += other.count;
-    }
 }
 
 impl Refusals {

@@ -15,9 +15,12 @@ use prometheus::CounterVec;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Attempts, Error, MAX_ROWS, Record, Refusal, Refusals};
+use super::{Error, MAX_ROWS, Record, Refusals};
 use crate::{
-    api::Capacity,
+    api::{
+        Capacity,
+        refusal::{Attempts, Refusal},
+    },
     cluster::{Cache, Cluster, Events, Severity, has_code},
     runtime::metrics::{self, Registry},
     workload::Kind,

@@ -6,13 +6,13 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 
-use super::{Check, Finding};
 use crate::{
     api::{Capacity, capacity::CapacitySpec},
     cluster::status,
     engine::Sku,
     metering::Meter,
     prometheus::{Client, Error, Query},
+    report::findings::{Check, Finding},
 };
 
 const PROMETHEUS: Check = Check("prometheus");

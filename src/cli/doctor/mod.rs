@@ -4,19 +4,16 @@ mod metering;
 mod namespaces;
 mod webhook;
 
-use std::fmt;
-
 use ::kube::{ResourceExt, api::ListParams};
 use jiff::Timestamp;
 use k8s_openapi::api::coordination::v1::Lease;
-use serde::Serialize;
 
 use super::{Error, kube, output::Format};
 use crate::{
     api::{Capacity, names},
     cluster::{Cluster, describe, has_code},
     prometheus::{Client, Connection},
-    report::printable,
+    report::findings::{Check, Finding, Findings},
     runtime::Causes,
 };
 
@@ -35,53 +32,6 @@ pub struct Args {
     connection: Connection,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize)]
-enum Level {
-    Ok,
-    Warning,
-    Failed,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    check: &'static str,
-    level: Level,
-    message: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    mend: Option<String>,
-}
-
-/// Makes the findings of one check.
-#[derive(Clone, Copy)]
-struct Check(&'static str);
-
-impl Check {
-    fn ok(self, message: impl Into<String>) -> Finding {
-        Finding { check: self.0, level: Level::Ok, message: message.into(), mend: None }
-    }
-
-    fn warning(self, message: impl Into<String>, mend: impl Into<String>) -> Finding {
-        Finding { level: Level::Warning, mend: Some(mend.into()), ..self.ok(message) }
-    }
-
-    fn failed(self, message: impl Into<String>, mend: impl Into<String>) -> Finding {
-        Finding { level: Level::Failed, ..self.warning(message, mend) }
-    }
-
-    /// Not knowing is not health.
-    fn unanswered(self, error: &::kube::Error) -> Finding {
-        let mend = if has_code(error, 403) {
-            "Run this with the rights that installed Overdraft."
-        } else {
-            "Check that kubectl reaches the cluster with the same --kubeconfig and --context."
-        };
-        self.failed(format!("could not be checked: {}", describe(error)), mend)
-    }
-}
-
-#[derive(Serialize)]
-struct Findings(Vec<Finding>);
-
 impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         let client = self.prometheus.as_ref().map(|url| Client::new(url, self.connection.clone()));
@@ -96,8 +46,9 @@ impl Args {
         if let Some(client) = client {
             findings.extend(metering::from_here(&client, &capacities).await);
         }
-        let failed = findings.iter().filter(|finding| finding.level == Level::Failed).count();
-        self.output.print(&Findings(findings))?;
+        let findings = Findings(findings);
+        let failed = findings.failures();
+        self.output.print(&findings)?;
         if failed == 0 { Ok(()) } else { Err(Error::failed(format!("checks failed: {failed}"))) }
     }
 }
@@ -110,13 +61,23 @@ async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
             let finding = check.failed("it has no Capacity resource", "Install Overdraft's chart.");
             return (vec![finding], Vec::new());
         }
-        Err(error) => return (vec![check.unanswered(&error)], Vec::new()),
+        Err(error) => return (vec![unanswered(check, &error)], Vec::new()),
     };
     let mut findings = vec![leader(cluster).await, webhook::check(cluster).await];
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
     findings.extend(metering::as_reported(&capacities));
     findings.extend(namespaces::check(cluster, &capacities).await);
     (findings, capacities)
+}
+
+/// Not knowing is not health.
+fn unanswered(check: Check, error: &::kube::Error) -> Finding {
+    let mend = if has_code(error, 403) {
+        "Run this with the rights that installed Overdraft."
+    } else {
+        "Check that kubectl reaches the cluster with the same --kubeconfig and --context."
+    };
+    check.failed(format!("could not be checked: {}", describe(error)), mend)
 }
 
 fn see_logs(cluster: &Cluster) -> String {
@@ -127,7 +88,7 @@ async fn leader(cluster: &Cluster) -> Finding {
     let (check, namespace) = (Check("operator"), &cluster.namespace);
     let lease = match cluster.own::<Lease>().get_opt(names::OPERATOR).await {
         Ok(lease) => lease.and_then(|lease| lease.spec).unwrap_or_default(),
-        Err(error) => return check.unanswered(&error),
+        Err(error) => return unanswered(check, &error),
     };
     let lasts = i64::from(lease.lease_duration_seconds.unwrap_or(0)) + LEASE_GRACE_SECONDS;
     let is_fresh =
@@ -145,19 +106,4 @@ fn readiness(cluster: &Cluster, capacity: &Capacity) -> Option<Finding> {
     let ready = metering::condition(capacity, "Ready").filter(|it| it.status != "True")?;
     let message = format!("{} is not ready: {}", capacity.name_any(), ready.message);
     Some(Check("capacity").failed(message, see_logs(cluster) + "."))
-}
-
-impl fmt::Display for Findings {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding { check, level, message, mend } in &self.0 {
-            let level = match level {
-                Level::Ok => "ok",
-                Level::Warning => "warning",
-                Level::Failed => "FAILED",
-            };
-            writeln!(f, "{level:<9}{check}: {}", printable(message))?;
-            mend.iter().try_for_each(|mend| writeln!(f, "{:<9}{}", "", printable(mend)))?;
-        }
-        Ok(())
-    }
 }

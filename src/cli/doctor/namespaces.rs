@@ -3,10 +3,11 @@
 use k8s_openapi::api::core::v1;
 use kube::{ResourceExt, api::ListParams};
 
-use super::{Check, Finding};
+use super::unanswered;
 use crate::{
     api::Capacity,
     cluster::{Cluster, Namespace, State},
+    report::findings::{Check, Finding},
 };
 
 const CHECK: Check = Check("namespaces");
@@ -16,7 +17,7 @@ const KUBERNETES_OWN: [&str; 3] = ["kube-system", "kube-public", "kube-node-leas
 pub async fn check(cluster: &Cluster, capacities: &[Capacity]) -> Vec<Finding> {
     let listed = match cluster.all::<v1::Namespace>().list_metadata(&ListParams::default()).await {
         Ok(listed) => listed,
-        Err(error) => return vec![CHECK.unanswered(&error)],
+        Err(error) => return vec![unanswered(CHECK, &error)],
     };
     // The operator's own rules for who has what.
     let mut state = State::new(&cluster.namespace);

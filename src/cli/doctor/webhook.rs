@@ -16,10 +16,11 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Check, Finding, see_logs};
+use super::{see_logs, unanswered};
 use crate::{
     api::names,
     cluster::{Cluster, describe},
+    report::findings::{Check, Finding},
 };
 
 const CHECK: Check = Check("webhook");
@@ -37,9 +38,9 @@ pub async fn check(cluster: &Cluster) -> Finding {
             let message = "it is not registered, so nothing is delayed or refused";
             return CHECK.failed(message, "Run helm upgrade, which registers it again.");
         }
-        Err(error) => return CHECK.unanswered(&error),
+        Err(error) => return unanswered(CHECK, &error),
     };
-    probe(cluster, &real).await.unwrap_or_else(|error| CHECK.unanswered(&error))
+    probe(cluster, &real).await.unwrap_or_else(|error| unanswered(CHECK, &error))
 }
 
 async fn probe(cluster: &Cluster, real: &MutatingWebhookConfiguration) -> kube::Result<Finding> {

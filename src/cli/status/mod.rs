@@ -1,15 +1,10 @@
 //! `overdraft status`.
 
-mod capacity;
 mod workspace;
-
-use std::fmt;
 
 use ::kube::api::ListParams;
 use jiff::Timestamp;
-use serde::Serialize;
 
-use self::{capacity::CapacityView, workspace::WorkspaceView};
 use super::{
     Error,
     kube::{self, get_capacity},
@@ -18,7 +13,7 @@ use super::{
 use crate::{
     api::Capacity,
     cluster::has_code,
-    report::figures::{instant, length_between},
+    report::capacity::{CapacityView, CapacityViews},
 };
 
 #[derive(clap::Args)]
@@ -33,14 +28,11 @@ pub struct Args {
     output: Format,
 }
 
-#[derive(Serialize)]
-struct Views(Vec<CapacityView>);
-
 impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         let (cluster, now) = (kube.connect().await?, Timestamp::now());
         if let Some(namespace) = &self.namespace {
-            return self.output.print(&WorkspaceView::read(&cluster, namespace, now).await?);
+            return self.output.print(&workspace::read(&cluster, namespace, now).await?);
         }
         if let Some(name) = &self.capacity {
             return self.output.print(&CapacityView::new(get_capacity(&cluster, name).await?, now));
@@ -48,7 +40,7 @@ impl Args {
         match cluster.all::<Capacity>().list(&ListParams::default()).await {
             Ok(all) => {
                 let views = all.into_iter().map(|capacity| CapacityView::new(capacity, now));
-                self.output.print(&Views(views.collect()))
+                self.output.print(&CapacityViews(views.collect()))
             }
             Err(error) if has_code(&error, 403) => Err(Error::failed(
                 "you may not list Capacities; see your own namespace with -n NAMESPACE",
@@ -59,17 +51,4 @@ impl Args {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-impl fmt::Display for Views {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.is_empty() {
-            return writeln!(f, "There is no Capacity.");
-        }
-        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
-    }
-}
-
-fn future(time: Timestamp, now: Timestamp) -> String {
-    format!("{} UTC (in {})", instant(time), length_between(now, time))
 }

@@ -9,13 +9,16 @@ use std::{
 };
 
 use self::owners::Owners;
-use super::usage::{Coverage, Flow, Names, Usage, is_namespace};
+use super::usage::{Flow, Names, Usage, is_namespace};
 use crate::{
     api::capacity::{CapacitySpec, ClassRule, matches_any},
     engine::{Account, Amount, Class, Millis, Policy, Smoothing, cu_seconds},
     metering::{self, Batch, Meter, MeterError, Metering, Reader},
     prometheus::{self, Client, Query},
-    report::figures::{number, percent_of, rounded},
+    report::{
+        figures::{number, percent_of, rounded},
+        simulation::Coverage,
+    },
 };
 
 /// The operator's default for how long samples may take to arrive.

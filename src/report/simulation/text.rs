@@ -1,29 +1,19 @@
 //! What a run comes to, in words and tables that the terminal and the page share.
 
-use std::fmt;
+use std::{fmt, io};
 
-use super::{
-    Operations, Summary,
-    plan::{Plan, Setting, Trial},
-};
+use super::{Operations, Setting, Summary, Timepoint};
 use crate::{
-    engine::Stage,
+    engine::{Closed, cu_seconds, timestamp},
     report::{
         Table,
-        figures::{instant, length, length_between, number, percent_of, throttle_name},
+        figures::{instant, length, length_between, number, percent_of, rounded, throttle_name},
     },
 };
 
 const WORKSPACES_SHOWN: usize = 10;
 
-impl fmt::Display for Setting {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.sku)?;
-        self.max_sku.map_or(Ok(()), |max| write!(f, " with autoscale to {max}"))
-    }
-}
-
-fn count(count: u64) -> String {
+pub(super) fn count(count: u64) -> String {
     number(count as f64)
 }
 
@@ -50,7 +40,7 @@ impl Summary {
         format!("{from} to {to} UTC ({})", length(self.minutes()))
     }
 
-    fn usage(&self) -> String {
+    pub(super) fn usage(&self) -> String {
         let (total, average) = (cu_hours(self.usage_cu_seconds), number(self.average_cu()));
         format!("{total} CU-hours, {average} CU on average")
     }
@@ -172,48 +162,24 @@ impl fmt::Display for Summary {
     }
 }
 
-impl Plan {
-    fn table(&self) -> Table {
-        let row = |Trial { setting, cost_cu_hours, summary }: &Trial| {
-            let stages = summary.minutes_in_stage.iter();
-            let worst = stages.rev().find(|(_, minutes)| **minutes > 0.0).map(|(stage, _)| *stage);
-            vec![
-                setting.sku.to_string(),
-                setting.max_sku.map_or("-".into(), String::from),
-                length(summary.throttled_minutes),
-                worst.filter(|it| *it != Stage::NotOverloaded).map_or("-", Stage::name).into(),
-                count(summary.resizes),
-                number(*cost_cu_hours),
-                if *setting == self.cheapest.setting { "cheapest" } else { "" }.into(),
-            ]
-        };
-        let columns = vec![
-            ("SKU", false),
-            ("Max SKU", false),
-            ("Throttled", true),
-            ("At worst", false),
-            ("Resizes", true),
-            ("Cost in CU-hours", true),
-            ("", false),
-        ];
-        Table { columns, rows: self.trials.iter().map(row).collect() }
-    }
-}
-
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let summary = &self.cheapest.summary;
-        writeln!(f, "{}: {}\n\n{}\n", summary.period(), summary.usage(), self.table())?;
-        let priced =
-            |it: &Trial| format!("{}, at {} CU-hours", it.setting, number(it.cost_cu_hours));
-        writeln!(f, "The cheapest that never throttles is {}.", priced(&self.cheapest))?;
-        if let Some(Trial { setting, summary, .. }) = &self.next_smaller {
-            let time = length(summary.throttled_minutes);
-            writeln!(f, "The next smaller, {setting}, throttles for {time}.")?;
+pub fn write_csv(
+    mut out: impl io::Write,
+    timepoints: impl Iterator<Item = Timepoint>,
+) -> io::Result<()> {
+    writeln!(
+        out,
+        "time,sku,usage_cu_seconds,smoothed_cu_seconds,carry_forward_cu_seconds,\
+         interactive_delay_percent,interactive_rejection_percent,background_rejection_percent,stage"
+    )?;
+    for timepoint in timepoints {
+        let Closed { end, usage, utilization, carry, sku_next, loads, stage, .. } =
+            timepoint.closed;
+        write!(out, "{},{sku_next},", timestamp(end))?;
+        let amounts = [usage, utilization.owed, carry].map(cu_seconds);
+        for figure in amounts.into_iter().chain(loads.map(|load| load.percent())) {
+            write!(out, "{},", rounded(figure))?;
         }
-        if self.cheapest.setting.max_sku.is_some() {
-            writeln!(f, "Without autoscale it is {}.", priced(&self.cheapest_without_autoscale))?;
-        }
-        summary.caveats.iter().try_for_each(|caveat| writeln!(f, "{caveat}"))
+        writeln!(out, "{stage}")?;
     }
+    out.flush()
 }

@@ -1,15 +1,9 @@
 //! A run in a fixed number of slices, so that a year makes no larger a page than an hour.
 
-use std::cmp::Reverse;
-
-use crate::{
-    engine::{Amount, Millis, Reason, Stage, cu_seconds},
-    simulate::{Operations, Replay, Timepoint, Usage},
-};
+use super::{Operations, Timepoint};
+use crate::engine::{Amount, Millis, Reason, Stage, cu_seconds};
 
 const MAX_SLICES: i64 = 480;
-/// Workspaces beyond these share one band.
-pub const NAMED_BANDS: usize = 4;
 
 /// Whole timepoints. Levels are the highest in it, so that no throttle is averaged away.
 #[derive(Clone, Debug, Default)]
@@ -27,11 +21,11 @@ pub struct Slice {
 }
 
 pub struct Timeline {
-    pub(super) start: Millis,
-    pub(super) timepoint: Millis,
+    pub start: Millis,
+    pub timepoint: Millis,
     /// Of each slice but the last, which may be shorter.
-    pub(super) width: Millis,
-    pub(super) slices: Vec<Slice>,
+    pub width: Millis,
+    pub slices: Vec<Slice>,
     carry: Amount,
 }
 
@@ -42,10 +36,8 @@ pub struct Band {
 }
 
 impl Timeline {
-    /// For a replay that has not started.
-    pub fn new(replay: &Replay<'_>) -> Self {
-        let (start, timepoint) = (replay.account.closed_until(), replay.policy.timepoint);
-        let needed = (replay.end() - start) / MAX_SLICES;
+    pub fn new(start: Millis, end: Millis, timepoint: Millis) -> Self {
+        let needed = (end - start) / MAX_SLICES;
         // Slices that divide a day keep an hourly or daily rhythm from beating against them.
         let even = [1, 2, 5, 10, 15, 30, 60, 120, 180, 240, 360, 480, 720, 1440];
         let widths = even.into_iter().chain((2..).map(|days| days * 1440)).map(|min| min * 60_000);
@@ -81,37 +73,11 @@ impl Timeline {
         }
     }
 
-    fn slice_at(&self, time: Millis) -> usize {
+    pub fn slice_at(&self, time: Millis) -> usize {
         ((time - self.start) / self.width) as usize
     }
 
-    pub(super) fn start_of(&self, index: usize) -> Millis {
+    pub fn start_of(&self, index: usize) -> Millis {
         self.start + index as Millis * self.width
-    }
-
-    /// The largest workspaces, and then the rest.
-    pub(super) fn bands(&self, usage: &Usage) -> Vec<Band> {
-        let demand = usage.demand_by_workspace();
-        let mut ranked: Vec<_> = (0..demand.len()).collect();
-        ranked.sort_by_key(|index| (Reverse(demand[*index]), &usage.workspaces[*index]));
-        ranked.truncate(NAMED_BANDS);
-        let names = ranked.iter().map(|index| usage.workspaces[*index].clone());
-        let rest = demand.len() - ranked.len();
-        let names = names.chain((rest > 0).then(|| format!("{rest} more")));
-        let mut bands: Vec<_> =
-            names.map(|name| Band { name, cu: vec![0.0; self.slices.len()] }).collect();
-
-        for flow in &usage.flows {
-            let rank = ranked.iter().position(|index| *index == flow.workspace as usize);
-            let band = &mut bands[rank.unwrap_or(NAMED_BANDS)];
-            let (start, end) = (flow.start, flow.end());
-            let cu = cu_seconds(flow.amount()) * 1000.0 / (end - start) as f64;
-            for index in self.slice_at(start)..=self.slice_at(end - 1) {
-                let overlap = end.min(self.start_of(index + 1)) - start.max(self.start_of(index));
-                let width = self.slices[index].timepoints * self.timepoint;
-                band.cu[index] += cu * overlap as f64 / width as f64;
-            }
-        }
-        bands
     }
 }

@@ -1,14 +1,10 @@
 //! One self-contained HTML page for a run. It has no script, and loads nothing.
 
-mod panels;
-mod timeline;
-
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use self::timeline::{Band, Slice, Timeline};
-use super::{Replay, Summary};
+use super::{Band, Summary, Timeline, panels, timeline::Slice};
 use crate::{
-    engine::{Millis, timestamp},
+    engine::{Millis, Policy, timestamp},
     report::{
         Table,
         figures::{self, instant, length, number},
@@ -18,16 +14,7 @@ use crate::{
 const STYLE: &str = include_str!("style.css");
 const MAX_TIME_LABELS: Millis = 8;
 
-/// The page, and the summary that it shows.
-pub fn render(replay: Replay<'_>, observe: impl Fn()) -> (String, Summary) {
-    let (usage, policy) = (replay.usage, replay.policy);
-    let mut timeline = Timeline::new(&replay);
-    let summary = Summary::observing(replay, |timepoint| {
-        timeline.add(timepoint);
-        observe();
-    });
-    let timeline = &timeline;
-    let bands = timeline.bands(usage);
+pub fn page(summary: &Summary, policy: &Policy, timeline: &Timeline, bands: &[Band]) -> String {
     let throttles = throttles(timeline);
     let width = length(timeline.width as f64 / 60_000.0);
     let page = html! {
@@ -50,11 +37,11 @@ pub fn render(replay: Replay<'_>, observe: impl Fn()) -> (String, Summary) {
                 }
                 main {
                     (stage_strip(timeline, &throttles))
-                    @for chart in panels::charts(policy, timeline, &bands) {
+                    @for chart in panels::charts(policy, timeline, bands) {
                         (chart.render(&throttles))
                         (time_axis(timeline))
                     }
-                    (readouts(timeline, &bands))
+                    (readouts(timeline, bands))
                 }
                 p.small {
                     "Each step is " (width) ". Workspaces show their average in it; lines and "
@@ -64,7 +51,7 @@ pub fn render(replay: Replay<'_>, observe: impl Fn()) -> (String, Summary) {
             }
         }
     };
-    (page.into_string(), summary)
+    page.into_string()
 }
 
 /// It is also a class of the style sheet.

@@ -6,18 +6,17 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Serialize;
 
-use super::future;
+use super::{
+    Table,
+    figures::{future, instant, length, length_between, number},
+    printable,
+};
 use crate::{
     api::{
         Capacity, Duration,
         capacity::{CapacityStatus, Mode},
     },
     engine::{Sku, Stage, Throttle},
-    report::{
-        Table,
-        figures::{instant, length, length_between, number},
-        printable,
-    },
 };
 
 /// Cells up to 100 %. As many again show up to 200 %.
@@ -37,6 +36,9 @@ pub struct CapacityView {
     #[serde(skip)]
     now: Timestamp,
 }
+
+#[derive(Serialize)]
+pub struct CapacityViews(pub Vec<CapacityView>);
 
 impl CapacityView {
     pub fn new(capacity: Capacity, now: Timestamp) -> Self {
@@ -159,6 +161,15 @@ impl fmt::Display for CapacityView {
     }
 }
 
+impl fmt::Display for CapacityViews {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.0.is_empty() {
+            return writeln!(f, "There is no Capacity.");
+        }
+        f.write_str(&self.0.iter().map(ToString::to_string).collect::<Vec<_>>().join("\n"))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{from_value, json};
@@ -194,7 +205,7 @@ mod tests {
     #[test]
     fn prints_what_the_manual_shows() {
         let printed = view_at("2027-01-02T10:00:45Z").to_string();
-        assert!(include_str!("../../../docs/cli.md").contains(&printed), "{printed}");
+        assert!(include_str!("../../docs/cli.md").contains(&printed), "{printed}");
     }
 
     #[test]
