@@ -18,7 +18,7 @@ use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
     engine::{Millis, Smoothing},
-    metering::{Meter, Pods, Reader},
+    metering::{Meter, MeterReader, PodFacts},
     prometheus::{Client, Connection},
 };
 use serde_json::json;
@@ -35,7 +35,7 @@ const PODS_IN_A_NAMESPACE: usize = 10;
 
 struct Unknown;
 
-impl Pods for Unknown {
+impl PodFacts for Unknown {
     fn smoothing(&self, _: &str, _: &str) -> Smoothing {
         Smoothing::Background
     }
@@ -103,7 +103,7 @@ fn measure(url: &str, pods: usize) {
             START,
             START,
         );
-        let reading = Reader::new(client.clone(), policy.timepoint, 120_000)
+        let reading = MeterReader::new(client.clone(), policy.timepoint, 120_000)
             .read(&meters, &checkpoint.metering, START, NOW)
             .await;
         assert_eq!(checkpoint.book(&policy, &meters, &reading.unwrap(), Unknown).timepoints, 1);

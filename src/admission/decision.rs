@@ -13,11 +13,11 @@ use crate::{
         Capacity,
         capacity::WhenRefused,
         names,
-        refusal::{Outcome, Refusal},
+        refusal::{Refusal, RefusalOutcome},
     },
     cluster::Cache,
     engine::{Cause, Class, Throttle, Verdict, timestamp},
-    workload::{Attempt, Kind, Manifest, Novelty, Operation, Sender, Start, judge},
+    workload::{Attempt, Kind, Manifest, Operation, Requester, Start, WorkStatus, judge},
 };
 
 /// Longer than any valid name, which the API server has not checked yet.
@@ -39,7 +39,7 @@ pub(super) enum Effect {
 /// `None` admits it as it is.
 pub(super) fn decide(
     request: &Request,
-    sender: Sender,
+    requester: Requester,
     cache: &Cache,
     now: Timestamp,
 ) -> Result<Option<Decision>, serde_json::Error> {
@@ -67,18 +67,18 @@ pub(super) fn decide(
         (Some(old), None) => (Operation::Delete(old), old),
         (None, None) => return Ok(None),
     };
-    let attempt = Attempt { namespace, kind, sender, operation };
+    let attempt = Attempt { namespace, kind, requester, operation };
     let novelty = judge(attempt, &capacity.spec, cache.read().inventory.get(namespace), now);
 
     let case = Case { request, kind, object, capacity, throttle, now };
     let verdict = |class| throttle.if_enforced(namespace, class, now);
     Ok(match novelty {
-        Novelty::InFlight => None,
-        Novelty::PodOf { class, created } => match verdict(class) {
+        WorkStatus::InFlight => None,
+        WorkStatus::PodOf { class, created } => match verdict(class) {
             Verdict::Delay(cause) if !throttle.audit => case.gate(class, cause, created),
             _ => None,
         },
-        Novelty::New { class, start } => match (verdict(class), start) {
+        WorkStatus::New { class, start } => match (verdict(class), start) {
             (Verdict::Refuse(cause), _) => Some(case.refuse(class, cause, start)),
             (Verdict::Delay(cause), Start::LonePod | Start::FirstChild) if !throttle.audit => {
                 case.gate(class, cause, now)
@@ -136,16 +136,16 @@ impl Case<'_> {
             Start::FirstChild | Start::Workload | Start::Growth => None,
         };
         let (effect, outcome) = match hold {
-            _ if self.throttle.audit => (Effect::Warn, Outcome::Audited),
-            Some(patch) => (Effect::Hold(patch), Outcome::Held),
-            None => (Effect::Refuse, Outcome::Refused),
+            _ if self.throttle.audit => (Effect::Warn, RefusalOutcome::Audited),
+            Some(patch) => (Effect::Hold(patch), RefusalOutcome::Held),
+            None => (Effect::Refuse, RefusalOutcome::Refused),
         };
         let refusal = self.refusal(class, cause, outcome);
         let message = self.explain(class, cause).refusal(outcome, &refusal.operation);
         Decision { effect, message, record: Some((self.capacity.clone(), refusal)) }
     }
 
-    fn refusal(&self, class: Class, cause: Cause, outcome: Outcome) -> Refusal {
+    fn refusal(&self, class: Class, cause: Cause, outcome: RefusalOutcome) -> Refusal {
         let metadata = &self.object.metadata;
         let name = if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name };
         let (namespace, user) = (&*self.request.namespace, &*self.request.user_info.username);

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, tz::TimeZone};
 
 use crate::{
-    api::{Capacity, Duration, refusal::Outcome},
+    api::{Capacity, Duration, refusal::RefusalOutcome},
     engine::{Cause, Class, Millis, Reason, timestamp},
 };
 
@@ -16,17 +16,17 @@ pub(super) struct Explanation<'a> {
 }
 
 impl Explanation<'_> {
-    pub fn refusal(&self, outcome: Outcome, operation: &str) -> String {
+    pub fn refusal(&self, outcome: RefusalOutcome, operation: &str) -> String {
         let (why, when) = (self.why_refused(), self.not_before());
         match outcome {
             // Workflow engines take "exceeded quota" to mean that they should retry.
-            Outcome::Refused => format!(
+            RefusalOutcome::Refused => format!(
                 "CapacityLimitExceeded: exceeded quota: {why}. Try again later, not before {when}. Operation {operation}"
             ),
-            Outcome::Held => format!(
+            RefusalOutcome::Held => format!(
                 "Held: {why}. It starts by itself, not before {when}. Operation {operation}"
             ),
-            Outcome::Audited => {
+            RefusalOutcome::Audited => {
                 format!("Admitted, but only because of Audit mode: {why}. Operation {operation}")
             }
         }
@@ -128,7 +128,7 @@ mod tests {
         let cause = Cause { reason: Reason::CarryForward, not_before: not_before.parse().unwrap() };
         let now = "2027-01-02T10:28:00Z".parse().unwrap();
         Explanation { capacity: &capacity, namespace: "reports", class, cause, now }
-            .refusal(Outcome::Refused, "5f3a9c")
+            .refusal(RefusalOutcome::Refused, "5f3a9c")
     }
 
     #[test]

@@ -22,7 +22,7 @@ use crate::{
     admission::refusals::Recorder,
     cluster::Cache,
     runtime::metrics::{self, Registry},
-    workload::Sender,
+    workload::Requester,
 };
 
 pub struct Webhook {
@@ -70,8 +70,9 @@ impl Webhook {
     fn review<'a>(&self, request: &'a Request) -> Response<'a> {
         let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
         let now = Timestamp::now();
-        let sender = self.sender(&request.user_info.username);
-        let decided = sender.map_or(Ok(None), |it| decision::decide(request, it, &self.cache, now));
+        let requester = self.requester(&request.user_info.username);
+        let decided =
+            requester.map_or(Ok(None), |it| decision::decide(request, it, &self.cache, now));
         let Decision { effect, message, record } = match decided {
             Ok(Some(decision)) => decision,
             Ok(None) => {
@@ -101,13 +102,13 @@ impl Webhook {
     }
 
     /// `None` for Overdraft itself, whose writes always pass.
-    fn sender(&self, username: &str) -> Option<Sender> {
+    fn requester(&self, username: &str) -> Option<Requester> {
         if username == self.own_username {
             return None;
         }
         let account = username.strip_prefix("system:serviceaccount:");
         if self.trusted_scalers.iter().any(|trusted| trusted == account.unwrap_or(username)) {
-            return Some(Sender::TrustedScaler);
+            return Some(Requester::TrustedScaler);
         }
         Some(match account {
             Some(account)
@@ -115,15 +116,15 @@ impl Webhook {
                     .strip_prefix("kube-system:")
                     .is_some_and(|name| CONTROLLERS.contains(&name)) =>
             {
-                Sender::Kubernetes
+                Requester::Kubernetes
             }
-            Some(_) => Sender::ServiceAccount,
+            Some(_) => Requester::ServiceAccount,
             None if username == "system:kube-controller-manager"
                 || username.starts_with("system:node:") =>
             {
-                Sender::Kubernetes
+                Requester::Kubernetes
             }
-            None => Sender::Person,
+            None => Requester::Person,
         })
     }
 }

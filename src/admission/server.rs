@@ -13,7 +13,7 @@ use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-use super::{Webhook, certificate::Identity, review::Review};
+use super::{Webhook, certificate::WebhookIdentity, review::Review};
 use crate::runtime::{
     self,
     serve::{self, Request, Response, text},
@@ -29,7 +29,7 @@ const TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Server {
     webhook: Webhook,
-    identity: Arc<Identity>,
+    identity: Arc<WebhookIdentity>,
     large_bodies: Semaphore,
     leaving: CancellationToken,
 }
@@ -38,7 +38,7 @@ struct Server {
 pub async fn serve(
     listener: TcpListener,
     webhook: Webhook,
-    identity: Arc<Identity>,
+    identity: Arc<WebhookIdentity>,
     leaving: CancellationToken,
     stop: CancellationToken,
 ) -> Result<(), rustls::Error> {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Class, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Outcome {
+pub enum RefusalOutcome {
     Refused,
     Held,
     /// It would have been refused or held, but the Capacity only audits.
@@ -23,7 +23,7 @@ pub struct Refusal {
     pub name: String,
     pub class: Class,
     pub reason: Reason,
-    pub outcome: Outcome,
+    pub outcome: RefusalOutcome,
     pub operation: String,
 }
 
@@ -34,7 +34,7 @@ pub struct Attempts {
     pub count: u64,
 }
 
-impl Outcome {
+impl RefusalOutcome {
     /// Of the Event in the tenant's namespace.
     pub fn event_reason(self) -> &'static str {
         match self {

@@ -4,18 +4,18 @@ use parking_lot::RwLockReadGuard;
 
 use crate::{
     api::{Labels, capacity::ClassRule},
-    cluster::State,
+    cluster::ClusterView,
     engine::{Millis, Smoothing},
-    metering::{Pods, Run},
+    metering::{PodFacts, Run},
     workload::{Work, classify},
 };
 
 pub(super) struct Facts<'a> {
-    pub state: RwLockReadGuard<'a, State>,
+    pub state: RwLockReadGuard<'a, ClusterView>,
     pub rules: &'a [ClassRule],
 }
 
-impl Pods for Facts<'_> {
+impl PodFacts for Facts<'_> {
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
         let (workspace, none) = (self.state.inventory.get(namespace), Labels::default());
         let unknown = Work { namespace, kind: "", labels: &none };

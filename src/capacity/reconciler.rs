@@ -21,7 +21,7 @@ use crate::{
     api::{Capacity, capacity::CapacityStatus},
     cluster::{Cache, has_code, status},
     engine::{Millis, Policy},
-    metering::{Meter, MeterError, Reader},
+    metering::{Meter, MeterError, MeterReader},
 };
 
 const RETRY_AFTER: Millis = 2000;
@@ -32,7 +32,7 @@ pub(super) struct Reconciler {
     /// The version that our last status write replaced, while the cache may still hold it.
     outdated_version: Option<String>,
     ticks: Ticks,
-    reader: Reader,
+    reader: MeterReader,
     stored: Option<Stored>,
     /// When Prometheus was last read, for which generation of the spec, and what was wrong.
     last_read: Option<(Millis, Option<i64>, Option<MeterError>)>,
@@ -50,7 +50,7 @@ impl Reconciler {
             (&controller.context, capacity.spec.timepoint.millis().max(1000));
         Self {
             ticks: Ticks::new(timepoint),
-            reader: Reader::new(context.prometheus.clone(), timepoint, controller.settle),
+            reader: MeterReader::new(context.prometheus.clone(), timepoint, controller.settle),
             outdated_version: None,
             stored: None,
             last_read: None,

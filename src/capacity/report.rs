@@ -12,7 +12,7 @@ use crate::{
         capacity::{CapacityStatus, WorkspaceUsage},
     },
     cluster::{
-        Events, Severity, State,
+        ClusterView, Events, Severity,
         status::{self, Conditions},
     },
     engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle},
@@ -31,7 +31,12 @@ pub(super) struct Report<'a> {
 }
 
 impl Report<'_> {
-    pub fn status(&self, checkpoint: &Checkpoint, state: &State, now: Timestamp) -> CapacityStatus {
+    pub fn status(
+        &self,
+        checkpoint: &Checkpoint,
+        state: &ClusterView,
+        now: Timestamp,
+    ) -> CapacityStatus {
         let (account, policy, name) = (&checkpoint.account, self.policy, self.capacity.name_any());
         let throttle = self.throttle(checkpoint, now);
         let [delay, interactive, background] = account.loads(policy).map(Load::whole_percent);
@@ -100,7 +105,7 @@ impl Report<'_> {
         &self,
         checkpoint: &Checkpoint,
         status: &CapacityStatus,
-        state: &State,
+        state: &ClusterView,
         now: Timestamp,
     ) -> Conditions<'_> {
         let (account, policy) = (&checkpoint.account, self.policy);
@@ -203,7 +208,7 @@ fn throttling(throttle: Option<&Throttle>, now: Timestamp) -> (bool, &'static st
     }
 }
 
-fn conflict(state: &State, capacity: &str) -> Option<String> {
+fn conflict(state: &ClusterView, capacity: &str) -> Option<String> {
     let contested = state.claimed_by(capacity).filter(|(_, namespace)| namespace.claims.len() > 1);
     let sentences: BTreeSet<String> = contested
         .take(5)

@@ -4,7 +4,7 @@ use super::Checkpoint;
 use crate::{
     cluster::Severity,
     engine::{Millis, Policy},
-    metering::{Batch, Doubts, Meter, MeterError, Pods, Reading},
+    metering::{Batch, Meter, MeterAnomalies, MeterError, PodFacts, Reading},
 };
 
 /// Keeps one round short when days are to be caught up.
@@ -41,7 +41,7 @@ pub struct Booked {
     /// There is more to book at once.
     pub is_behind: bool,
     pub fault: Option<MeterError>,
-    pub doubts: Vec<(String, Doubts)>,
+    pub doubts: Vec<(String, MeterAnomalies)>,
 }
 
 impl Checkpoint {
@@ -51,7 +51,7 @@ impl Checkpoint {
         policy: &Policy,
         meters: &[Meter],
         reading: &Reading,
-        pods: impl Pods,
+        pods: impl PodFacts,
     ) -> Booked {
         let mut batch = Batch::new(meters, reading, &mut self.metering, &pods);
         // It may hold a lock, and closing can take a while.

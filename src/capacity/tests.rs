@@ -7,7 +7,7 @@ use crate::{
     api::capacity::CapacitySpec,
     cluster::Record,
     engine::{CU_HOUR, CU_SECOND, Millis, Smoothing},
-    metering::{Meter, Pods, Reading},
+    metering::{Meter, PodFacts, Reading},
     prometheus::{Answer, Sample, Series},
 };
 
@@ -16,7 +16,7 @@ const START: Millis = 1_800_000_000_000;
 
 struct NoPods;
 
-impl Pods for NoPods {
+impl PodFacts for NoPods {
     fn smoothing(&self, _: &str, _: &str) -> Smoothing {
         Smoothing::Background
     }

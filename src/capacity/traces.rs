@@ -9,14 +9,14 @@ use kube::api::ListParams;
 use super::Checkpoint;
 use crate::{
     api::names,
-    cluster::{Cache, Cluster, Record, State},
+    cluster::{Cache, Cluster, ClusterView, Record},
     workload::Trace,
 };
 
 /// The newest of each Capacity, which take about 60 KB.
 const MAX_SAVED: usize = 5000;
 
-pub(super) fn collect(state: &State, capacity: &str) -> BTreeMap<String, Vec<Trace>> {
+pub(super) fn collect(state: &ClusterView, capacity: &str) -> BTreeMap<String, Vec<Trace>> {
     let of_member = |(namespace, _)| {
         state.inventory.get(namespace).traces().map(move |trace| (namespace, trace))
     };

@@ -19,7 +19,7 @@ use super::{Error, block_on, kube};
 use crate::{
     admission::{
         self, Webhook,
-        certificate::{Identity, Issuer},
+        certificate::{Issuer, WebhookIdentity},
         refusals::Recorder,
     },
     api::Duration,
@@ -105,7 +105,7 @@ impl Args {
             cache.follow_sleep(&cluster, &mut tasks);
             cache.follow_network(&cluster, &mut tasks);
         }
-        let identity = Identity::start(&cluster, &mut tasks);
+        let identity = WebhookIdentity::start(&cluster, &mut tasks);
         let caught_up = Arc::new(AtomicBool::new(false));
         let admin = serve::bind(self.admin_listen).await?;
         tasks.spawn(health::serve(
@@ -196,7 +196,7 @@ impl Args {
 
 fn readiness(
     caught_up: Arc<AtomicBool>,
-    identity: Arc<Identity>,
+    identity: Arc<WebhookIdentity>,
 ) -> impl Fn() -> Result<(), &'static str> + Clone {
     move || match (caught_up.load(Ordering::Acquire), identity.is_ready()) {
         (false, _) => Err("the caches are not filled yet"),

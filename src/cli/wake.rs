@@ -8,7 +8,7 @@ use super::{Error, kube};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Sleep, State, WorkloadKind},
+        dehydration::{Sleep, WorkloadKind, WorkloadState},
     },
     cluster::Scale,
     workload::SleepNote,
@@ -47,7 +47,10 @@ impl Args {
             return Err(Error::input(format!("say deployment/{name} or statefulset/{name}")));
         }
         let scale = Scale::of(&client, namespace, workload);
-        let outcome = match workload.wakeable_sleep().filter(|_| workload.state != State::Idle) {
+        let outcome = match workload
+            .wakeable_sleep()
+            .filter(|_| workload.state != WorkloadState::Idle)
+        {
             Some(Sleep { replicas, generation }) => {
                 let policy_uid = policy.uid().unwrap_or_default();
                 scale.annotate(&SleepNote { replicas, generation, policy_uid, wake: true }).await?;

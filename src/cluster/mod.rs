@@ -21,4 +21,4 @@ pub use context::Context;
 pub use events::{Events, Severity};
 pub use records::{Record, UnreadableRecord};
 pub use scale::Scale;
-pub use state::{Marks, Namespace, State};
+pub use state::{ClusterView, Marks, Namespace};

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     api::{Duration, Labels, Selector, dehydration::DEFAULT_WAKE_TIMEOUT, names},
-    workload::{Kind, Manifest, Owner},
+    workload::{Kind, Manifest, OwnerRef},
 };
 
 pub type ByName<T> = BTreeMap<Box<str>, Box<T>>;
@@ -145,7 +145,7 @@ impl From<Manifest> for Autoscaler {
         Self {
             kind: Kind::named(&spec.scale_target_ref.kind),
             name: spec.scale_target_ref.name.into(),
-            is_kedas: Owner::of(&metadata).is_some_and(|owner| owner.kind() == "ScaledObject"),
+            is_kedas: OwnerRef::of(&metadata).is_some_and(|owner| owner.kind() == "ScaledObject"),
         }
     }
 }

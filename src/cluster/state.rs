@@ -17,7 +17,7 @@ use crate::{
 };
 
 #[derive(Debug, Default)]
-pub struct State {
+pub struct ClusterView {
     pub inventory: Inventory,
     /// By namespace.
     pub networks: BTreeMap<Box<str>, Network>,
@@ -68,7 +68,7 @@ pub struct Marks {
     pub mode: Option<String>,
 }
 
-impl State {
+impl ClusterView {
     pub fn new(own_namespace: &str) -> Self {
         Self { own_namespace: own_namespace.to_owned(), ..Self::default() }
     }

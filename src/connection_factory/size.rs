@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use crate::{
     api::{ConnectionFactory, connection_factory::Size},
-    cluster::State,
+    cluster::ClusterView,
     engine::{Class, Reason, Verdict},
-    workload::{Attempt, Kind, Manifest, Novelty, Operation, Sender, judge},
+    workload::{Attempt, Kind, Manifest, Operation, Requester, WorkStatus, judge},
 };
 
 pub struct Admitted {
@@ -36,7 +36,7 @@ pub fn admit(
     factory: &ConnectionFactory,
     current: Size,
     deployment: impl Fn(&Size) -> Value,
-    state: &State,
+    state: &ClusterView,
 ) -> Admitted {
     let (wanted, now) = (wanted(factory), Timestamp::now());
     let refusal = || {
@@ -45,8 +45,8 @@ pub fn admit(
         let manifest = |size| serde_json::from_value::<Manifest>(deployment(size)).ok();
         let operation = Operation::Update { old: &manifest(&current)?, new: &manifest(&wanted)? };
         let attempt =
-            Attempt { namespace, kind: Kind::Deployment, sender: Sender::Person, operation };
-        if let Novelty::New { class, .. } =
+            Attempt { namespace, kind: Kind::Deployment, requester: Requester::Person, operation };
+        if let WorkStatus::New { class, .. } =
             judge(attempt, &capacity.spec, state.inventory.get(namespace), now)
             && let Verdict::Refuse(cause) = state.verdict(namespace, class, now)
         {

@@ -7,7 +7,7 @@ use super::{block::Block, record::WAKE_TIMEOUT, report::changed};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{State, WorkloadStatus},
+        dehydration::{WorkloadState, WorkloadStatus},
     },
     cluster::{Events, Severity, status},
 };
@@ -51,23 +51,25 @@ fn event<'a>(
     // The other blocks come and go in normal work, or would be told again at each new attempt.
     let needs_a_person = [Block::InvalidWakeAt(String::new()), Block::ScaledUpRepeatedly];
     Some(match workload.state {
-        State::Dehydrated => {
+        WorkloadState::Dehydrated => {
             let note = format!("Policy {name} scales it from {replicas} to 0: it is idle");
             (Severity::Normal, "Dehydrated", note)
         }
-        State::Rehydrating if reason == WAKE_TIMEOUT => {
+        WorkloadState::Rehydrating if reason == WAKE_TIMEOUT => {
             let timeout = policy.spec.wake_timeout;
             let note = format!(
                 "Not ready within the wakeTimeout of {timeout}; held connections were closed"
             );
             (Severity::Warning, reason, note)
         }
-        State::Rehydrating => (Severity::Normal, "Rehydrating", format!("Waking: {reason}")),
-        State::Blocked if needs_a_person.iter().any(|block| block.reason() == reason) => (
+        WorkloadState::Rehydrating => {
+            (Severity::Normal, "Rehydrating", format!("Waking: {reason}"))
+        }
+        WorkloadState::Blocked if needs_a_person.iter().any(|block| block.reason() == reason) => (
             Severity::Warning,
             reason,
             format!("Policy {name} keeps it awake: {}", workload.message),
         ),
-        State::Blocked | State::Active | State::Idle => return None,
+        WorkloadState::Blocked | WorkloadState::Active | WorkloadState::Idle => return None,
     })
 }

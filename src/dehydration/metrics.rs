@@ -5,7 +5,7 @@ use prometheus::{CounterVec, GaugeVec};
 
 use super::report::changed;
 use crate::{
-    api::{DehydrationPolicy, dehydration::State},
+    api::{DehydrationPolicy, dehydration::WorkloadState},
     runtime::metrics::{self, Registry},
 };
 
@@ -53,7 +53,7 @@ impl Metrics {
         let (namespace, name) = (&policy.namespace().unwrap_or_default(), &policy.name_any());
         visit(&self.threshold, &[namespace, name], status.threshold_seconds as f64);
         visit(&self.freed, &[namespace, name], (status.freed_memory_mib << 20) as f64);
-        for state in State::ALL {
+        for state in WorkloadState::ALL {
             let count = status.workloads.iter().filter(|it| it.state == state).count();
             visit(&self.workloads, &[namespace, name, &format!("{state:?}")], count as f64);
         }

@@ -9,7 +9,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{block::Block, survey::Subject};
-use crate::api::dehydration::{State, WorkloadStatus};
+use crate::api::dehydration::{WorkloadState, WorkloadStatus};
 
 pub(super) const WAKE_TIMEOUT: &str = "WakeTimeout";
 /// A workload that is scaled up later than this after its sleep was wanted, not put back.
@@ -30,7 +30,7 @@ impl<'a> Record<'a> {
             kind: subject.kind,
             name: subject.name.clone(),
             uid: subject.uid.clone(),
-            state: State::Active,
+            state: WorkloadState::Active,
             since: now,
             reason: String::new(),
             message: String::new(),
@@ -52,7 +52,7 @@ impl<'a> Record<'a> {
         self.now.duration_since(self.status.since)
     }
 
-    pub fn enter(&mut self, state: State, reason: &str) {
+    pub fn enter(&mut self, state: WorkloadState, reason: &str) {
         if (self.status.state, &*self.status.reason) != (state, reason) {
             (self.status.state, self.status.since) = (state, self.now);
             self.status.reason = reason.to_owned();
@@ -61,13 +61,13 @@ impl<'a> Record<'a> {
     }
 
     pub fn block(&mut self, block: &Block) {
-        self.enter(State::Blocked, block.reason());
+        self.enter(WorkloadState::Blocked, block.reason());
         self.status.message = block.to_string();
     }
 
     /// The one place where the size is saved, well before the zero.
     pub fn begin_sleep(&mut self, working_set: f64) {
-        self.enter(State::Idle, "HandingOver");
+        self.enter(WorkloadState::Idle, "HandingOver");
         self.status.replicas = Some(self.subject.scaling.replicas);
         self.status.generation = Some(self.subject.scaling.generation);
         self.status.freed_memory_mib = Some((working_set / f64::from(1 << 20)).ceil() as i64);
@@ -82,7 +82,7 @@ impl<'a> Record<'a> {
     pub fn wake(&mut self, reason: &str) {
         self.status.scale_ups = None;
         self.status.at_zero = self.subject.scaling.replicas == 0;
-        self.enter(State::Rehydrating, reason);
+        self.enter(WorkloadState::Rehydrating, reason);
     }
 
     /// By something other than a connection, `overdraft wake` or the operator.

@@ -4,7 +4,7 @@ use super::{round::Outcome, survey::Survey};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{DehydrationPolicyStatus, MAX_WORKLOADS, State, WorkloadStatus},
+        dehydration::{DehydrationPolicyStatus, MAX_WORKLOADS, WorkloadState, WorkloadStatus},
     },
     cluster::{
         owned::{self, Rollout},
@@ -70,12 +70,12 @@ impl Report<'_> {
         DehydrationPolicyStatus {
             observed_generation: generation.unwrap_or_default(),
             threshold_seconds: shown.unwrap_or(seconds as i64),
-            freed_memory_mib: in_state(State::Dehydrated)
+            freed_memory_mib: in_state(WorkloadState::Dehydrated)
                 .filter_map(|it| it.freed_memory_mib)
                 .sum(),
             selected: workloads.len() as i64,
-            dehydrated: in_state(State::Dehydrated).count() as i64,
-            blocked: in_state(State::Blocked).count() as i64,
+            dehydrated: in_state(WorkloadState::Dehydrated).count() as i64,
+            blocked: in_state(WorkloadState::Blocked).count() as i64,
             conditions: conditions.finish(),
             workloads,
         }

@@ -10,10 +10,10 @@ use super::handover::Handover;
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Sleep, State, WorkloadKind, WorkloadStatus},
+        dehydration::{Sleep, WorkloadKind, WorkloadState, WorkloadStatus},
         names,
     },
-    cluster::restraint::{Change, Plan, Restraint, Step, Target, Verb, Wanted},
+    cluster::restraint::{Edit, Plan, Restraint, Step, Target, Verb, Wanted},
     engine::Verdict,
     workload::{Kind, Scaling, SleepNote, Workload},
 };
@@ -72,7 +72,7 @@ impl Restraint for Sleepers {
                     let remembered = size.filter(|_| scaling.has_note());
                     self.sizes.extend(remembered.map(|size| (workload.uid.clone(), size)));
                     let sleeper = Sleeper { namespace, kind, name, workload, scaling };
-                    let asleep = record.filter(|(_, it, _)| it.state == State::Dehydrated);
+                    let asleep = record.filter(|(_, it, _)| it.state == WorkloadState::Dehydrated);
                     plan.changes.extend(sleeper.disown().or_else(|| match asleep {
                         Some((policy, record, sleep)) if !wanted.releasing => {
                             sleeper.keep_asleep(wanted, policy, record, sleep)
@@ -92,13 +92,13 @@ impl Restraint for Sleepers {
 impl Sleeper<'_> {
     /// Owning `spec.replicas` would make the tenant's next server-side apply conflict. While nobody
     /// owns it, a write to `/scale` takes no ownership either.
-    fn disown(&self) -> Option<Change> {
+    fn disown(&self) -> Option<Edit> {
         let entry = format!("/metadata/managedFields/{}", self.scaling.own_entry?);
         let patch = json!([
             {"op": "test", "path": format!("{entry}/manager"), "value": names::SLEEP_MANAGER},
             {"op": "remove", "path": entry},
         ]);
-        Some(Change { verb: Verb::JsonPatch, ..Change::patch(CONCERN, self.target(), patch) })
+        Some(Edit { verb: Verb::JsonPatch, ..Edit::patch(CONCERN, self.target(), patch) })
     }
 
     fn keep_asleep(
@@ -107,7 +107,7 @@ impl Sleeper<'_> {
         policy: &DehydrationPolicy,
         record: &WorkloadStatus,
         Sleep { replicas, generation }: Sleep,
-    ) -> Option<Change> {
+    ) -> Option<Edit> {
         let note = SleepNote { replicas, generation, policy_uid: policy.uid()?, wake: false };
         let is_due =
             self.scaling.generation == generation && wanted.now < record.since + ZERO_WITHIN;
@@ -115,7 +115,7 @@ impl Sleeper<'_> {
         let has_lost_note = self.scaling.is_dehydrated(generation) && found.as_ref() != Some(&note);
         let metadata = self.with_note(Some(json!(note).to_string()));
         let patch = json!({"metadata": metadata, "spec": {"replicas": 0}});
-        (is_due || has_lost_note).then(|| Change::patch(CONCERN, self.target(), patch))
+        (is_due || has_lost_note).then(|| Edit::patch(CONCERN, self.target(), patch))
     }
 
     /// First the size, and the note only once the size is back.
@@ -124,7 +124,7 @@ impl Sleeper<'_> {
         wanted: &Wanted,
         recorded: Option<u32>,
         withheld: &mut Vec<Target>,
-    ) -> Option<Change> {
+    ) -> Option<Edit> {
         if !self.scaling.has_note() {
             return None;
         }
@@ -132,7 +132,7 @@ impl Sleeper<'_> {
         let size = recorded.or(noted.map(|note| note.replicas));
         let Some(replicas) = size.filter(|size| *size > 0 && self.scaling.replicas == 0) else {
             let patch = json!({"metadata": self.with_note(None)});
-            return Some(Change::patch(CONCERN, self.target(), patch));
+            return Some(Edit::patch(CONCERN, self.target(), patch));
         };
         // A tenant can write any note, and Overdraft's own writes pass the webhook.
         let workspace = wanted.state.inventory.get(self.namespace);
@@ -144,7 +144,7 @@ impl Sleeper<'_> {
         let metadata = json!({"resourceVersion": self.scaling.resource_version});
         let patch = json!({"metadata": metadata, "spec": {"replicas": replicas}});
         let steps = vec![Step::new(Some("scale"), patch)];
-        Some(Change { steps, ..Change::patch(CONCERN, self.target(), Value::Null) })
+        Some(Edit { steps, ..Edit::patch(CONCERN, self.target(), Value::Null) })
     }
 
     /// A policy that still exists would have a record, unless the zero was the latest change.
@@ -181,7 +181,7 @@ fn clear_statuses(wanted: &Wanted, plan: &mut Plan) {
             };
             let patch = json!([{"op": "add", "path": "/status", "value": {}}]);
             let steps = vec![Step::new(Some("status"), patch)];
-            plan.add(Change { concern: CONCERN, target, verb: Verb::JsonPatch, steps, due: None });
+            plan.add(Edit { concern: CONCERN, target, verb: Verb::JsonPatch, steps, due: None });
         }
     }
 }

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Mode, State, WorkloadStatus},
+        dehydration::{Mode, WorkloadState, WorkloadStatus},
     },
     engine::{Candidate, Millis, Relief},
 };
@@ -95,14 +95,14 @@ impl Round<'_> {
         match self.idle_for(record, memory) {
             Err(block) => record.block(&block),
             Ok(time) if time < self.policy.spec.min_idle.millis() => {
-                record.enter(State::Active, "RecentlyUsed");
+                record.enter(WorkloadState::Active, "RecentlyUsed");
             }
             Ok(time) => *idle_for = Some(time),
         }
         // Otherwise `choose` settles the reason.
         let stays = record.status.reason == WOULD_SLEEP && self.policy.spec.mode == Mode::Never;
         if idle_for.is_some() && !self.has_fresh_samples && !stays {
-            record.enter(State::Idle, "BelowThreshold");
+            record.enter(WorkloadState::Idle, "BelowThreshold");
         }
     }
 
@@ -135,10 +135,10 @@ impl Round<'_> {
         join_all(idle.map(async |Entry { record, memory, .. }| {
             let subject = record.subject;
             if !chosen.contains(&subject.uid) {
-                return record.enter(State::Idle, "BelowThreshold");
+                return record.enter(WorkloadState::Idle, "BelowThreshold");
             }
             if self.policy.spec.mode == Mode::Never {
-                return record.enter(State::Idle, WOULD_SLEEP);
+                return record.enter(WorkloadState::Idle, WOULD_SLEEP);
             }
             match self.sleeping.wakers.check(subject).await {
                 Ok(()) => record.begin_sleep(self.senses.working_set(&subject.pods)),

@@ -12,7 +12,7 @@ use crate::{
         names,
     },
     cluster::{
-        State,
+        ClusterView,
         network::{Network, Port, Service},
     },
     workload::{Kind, Pod, Workload},
@@ -33,7 +33,7 @@ pub(super) struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub fn new(state: &'a State, policy: &'a DehydrationPolicy) -> Self {
+    pub fn new(state: &'a ClusterView, policy: &'a DehydrationPolicy) -> Self {
         let namespace = policy.metadata.namespace.as_deref().unwrap_or_default();
         let (workspace, waker) =
             (state.inventory.get(namespace), names::waker_of(&policy.name_any()));

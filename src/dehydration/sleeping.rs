@@ -9,7 +9,7 @@ use super::{
     restraint::ZERO_WITHIN,
     wakers::Wakers,
 };
-use crate::api::dehydration::{DehydrationPolicySpec, Mode, Sleep, State};
+use crate::api::dehydration::{DehydrationPolicySpec, Mode, Sleep, WorkloadState};
 
 /// For every kube-proxy and ingress controller to hear of the waker before the pods go.
 const SETTLE: SignedDuration = SignedDuration::from_secs(2);
@@ -26,8 +26,8 @@ pub(super) struct Sleeping<'a> {
 impl Sleeping<'_> {
     pub async fn advance(&self, record: &mut Record<'_>, sleep: Sleep, memory: &mut Memory) {
         match record.status.state {
-            State::Dehydrated => self.asleep(record, sleep).await,
-            State::Rehydrating => self.waking(record),
+            WorkloadState::Dehydrated => self.asleep(record, sleep).await,
+            WorkloadState::Rehydrating => self.waking(record),
             _ => self.handing_over(record, sleep, memory).await,
         }
         memory.restart_count(self.now);
@@ -51,7 +51,7 @@ impl Sleeping<'_> {
         }
         // A connection that comes after this question is not lost: the waker undoes the zero.
         match self.wakers.is_demanded(subject, sleep).await {
-            Ok(false) => record.enter(State::Dehydrated, "Idle"),
+            Ok(false) => record.enter(WorkloadState::Dehydrated, "Idle"),
             Ok(true) => record.end_sleep(),
             Err(block) => {
                 memory.set_back(block, self.now + HANDOVER_WITHIN);
@@ -89,7 +89,7 @@ impl Sleeping<'_> {
         if subject.serves || is_users_zero {
             record.end_sleep();
         } else if record.age().as_millis() > self.spec.wake_timeout.millis().into() {
-            record.enter(State::Rehydrating, WAKE_TIMEOUT);
+            record.enter(WorkloadState::Rehydrating, WAKE_TIMEOUT);
         }
     }
 

@@ -13,7 +13,7 @@ use crate::{
         dehydration::{MAX_WORKLOADS, Route, WorkloadKind, WorkloadStatus},
         names,
     },
-    cluster::State,
+    cluster::ClusterView,
     engine::Millis,
     workload::{Kind, Pod, Scaling, Workload},
 };
@@ -59,7 +59,7 @@ struct Found<'a> {
     record: Option<&'a WorkloadStatus>,
 }
 
-pub(super) fn survey(state: &State, policy: &DehydrationPolicy, now: Timestamp) -> Survey {
+pub(super) fn survey(state: &ClusterView, policy: &DehydrationPolicy, now: Timestamp) -> Survey {
     let namespace = policy.metadata.namespace.as_deref().unwrap_or_default();
     let workspace = state.inventory.get(namespace);
     let mut found = Vec::new();
@@ -96,7 +96,7 @@ fn selects(policy: &DehydrationPolicy, workload: &Workload) -> bool {
 }
 
 struct Surveyor<'a> {
-    state: &'a State,
+    state: &'a ClusterView,
     policy: &'a DehydrationPolicy,
     namespace: &'a str,
     now: Timestamp,

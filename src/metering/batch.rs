@@ -1,8 +1,8 @@
 //! Turns a reading into closed timepoints, for as many as it is complete for.
 
 use super::{
-    Meter, MeterError, Metering, Pods, Reading,
-    meter::{Kind, gauge_step},
+    Meter, MeterError, Metering, PodFacts, Reading,
+    meter::{MeterKind, gauge_step},
     tracks::Tracks,
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 
 /// What one series used in a timepoint.
 #[derive(Clone, Copy, Debug)]
-pub struct Usage<'a> {
+pub struct SeriesUsage<'a> {
     pub namespace: &'a str,
     pub pod: &'a str,
     pub meter: &'a str,
@@ -24,7 +24,7 @@ pub struct Usage<'a> {
 
 /// What one meter could not charge as usual, in the timepoints that a batch closed.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Doubts {
+pub struct MeterAnomalies {
     /// NaN, infinite, negative or impossible.
     pub dropped_samples: usize,
     /// Containers that ended before Prometheus had a sample of them, and how long they ran.
@@ -36,7 +36,7 @@ pub struct Doubts {
 
 pub struct Batch<'a> {
     reading: &'a Reading,
-    meters: Vec<(Tracks<'a>, Doubts)>,
+    meters: Vec<(Tracks<'a>, MeterAnomalies)>,
     metering: &'a mut Metering,
 }
 
@@ -46,18 +46,18 @@ impl<'a> Batch<'a> {
         meters: &'a [Meter],
         reading: &'a Reading,
         metering: &'a mut Metering,
-        pods: &dyn Pods,
+        pods: &dyn PodFacts,
     ) -> Self {
         metering.set_meters(meters, reading.closed_until);
         let mut prepared = Vec::new();
         for (meter, window) in meters.iter().zip(&reading.windows) {
             let Some(state) = metering.meters.get_mut(&meter.name) else { continue };
             let mut tracks = Tracks::new(meter, window);
-            for (namespace, tenure) in &metering.members {
-                tracks.add_namespace(namespace, *tenure, state, reading, pods);
+            for (namespace, membership) in &metering.members {
+                tracks.add_namespace(namespace, *membership, state, reading, pods);
             }
             tracks.review(state, reading.closed_until);
-            prepared.push((tracks, Doubts::default()));
+            prepared.push((tracks, MeterAnomalies::default()));
         }
         Self { reading, meters: prepared, metering }
     }
@@ -67,7 +67,7 @@ impl<'a> Batch<'a> {
         &mut self,
         account: &mut Account,
         policy: &Policy,
-        mut record: impl FnMut(Usage<'a>),
+        mut record: impl FnMut(SeriesUsage<'a>),
     ) -> Option<Closed> {
         let start = account.closed_until();
         let end = start + policy.timepoint;
@@ -77,7 +77,7 @@ impl<'a> Batch<'a> {
         // Older usage would have been paid for by timepoints that have closed idle. Booked at once,
         // it would throttle a tenant that was within its SKU; this much cannot.
         let recent = start - policy.windows[0] as Millis * policy.timepoint / 2;
-        for (tracks, doubts) in &mut self.meters {
+        for (tracks, anomalies) in &mut self.meters {
             let meter = tracks.meter;
             for track in &mut tracks.tracks {
                 let (amount, late) = track.take(meter, recent, start, end);
@@ -85,9 +85,16 @@ impl<'a> Batch<'a> {
                     let (namespace, pod) = (&*track.series.namespace, &*track.series.pod);
                     account.charge(namespace, track.smoothing, amount);
                     account.count_without_debt(late);
-                    doubts.late += late;
+                    anomalies.late += late;
                     let (smoothing, amount) = (track.smoothing, amount + late);
-                    record(Usage { namespace, pod, meter: &meter.name, smoothing, amount, late });
+                    record(SeriesUsage {
+                        namespace,
+                        pod,
+                        meter: &meter.name,
+                        smoothing,
+                        amount,
+                        late,
+                    });
                 }
             }
         }
@@ -104,7 +111,7 @@ impl<'a> Batch<'a> {
         if self.lacks_series(tracks, start) {
             return false;
         }
-        let (known_until, is_waiting) = if tracks.meter.kind == Kind::Gauge {
+        let (known_until, is_waiting) = if tracks.meter.kind == MeterKind::Gauge {
             (
                 to - to % gauge_step(timepoint),
                 tracks.window.sampled_until.is_some_and(|time| time < end),
@@ -144,22 +151,22 @@ impl<'a> Batch<'a> {
         self.reading.windows.iter().any(|window| window.to < self.reading.now)
     }
 
-    /// Stores the cursors, and returns each meter's doubts about what was closed.
-    pub fn finish(self, closed_until: Millis) -> Vec<(&'a str, Doubts)> {
+    /// Stores the cursors, and returns each meter's anomalies about what was closed.
+    pub fn finish(self, closed_until: Millis) -> Vec<(&'a str, MeterAnomalies)> {
         let closed = self.reading.closed_until + 1..=closed_until;
-        let finish = |(tracks, mut doubts): (Tracks<'a>, Doubts)| {
+        let finish = |(tracks, mut anomalies): (Tracks<'a>, MeterAnomalies)| {
             if let Some(state) = self.metering.meters.get_mut(&tracks.meter.name) {
                 tracks.save_cursors(state);
             }
-            doubts.dropped_samples =
+            anomalies.dropped_samples =
                 tracks.dropped.iter().filter(|time| closed.contains(time)).count();
             for run in &tracks.unseen {
                 if let Some(finished) = run.finished.filter(|time| closed.contains(time)) {
-                    doubts.unseen_containers += 1;
-                    doubts.unseen_time += finished - run.started;
+                    anomalies.unseen_containers += 1;
+                    anomalies.unseen_time += finished - run.started;
                 }
             }
-            (tracks.meter.name.as_str(), doubts)
+            (tracks.meter.name.as_str(), anomalies)
         };
         self.meters.into_iter().map(finish).collect()
     }

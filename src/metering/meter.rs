@@ -10,7 +10,7 @@ use crate::{
 const MAX_CU_PER_SERIES: f64 = 1e6;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum MeterKind {
     /// Raw samples are read from `lookback` before the open timepoint, for those that came late.
     Counter {
         lookback: Millis,
@@ -25,7 +25,7 @@ pub struct Meter {
     /// Whether every running container has a series, so that an empty answer is a fault.
     pub from_cadvisor: bool,
     is_preset: bool,
-    pub(super) kind: Kind,
+    pub(super) kind: MeterKind,
     pub(super) smooth_as: Option<Smoothing>,
     /// The most units that one series can use in a second.
     pub(super) max_rate: f64,
@@ -36,7 +36,7 @@ pub struct Meter {
 const CONTAINERS: &str = r#"container!="",container!="POD",namespace!="""#;
 const GIB: &str = "1073741824";
 
-fn row(preset: Preset) -> (Kind, String, f64) {
+fn row(preset: Preset) -> (MeterKind, String, f64) {
     let requested = |resource: &str| {
         let matchers = format!(r#"{{resource=~"{resource}",node!=""}}"#);
         format!(
@@ -48,24 +48,24 @@ fn row(preset: Preset) -> (Kind, String, f64) {
     };
     match preset {
         Preset::CpuUsage => (
-            Kind::Counter { lookback: 60_000 },
+            MeterKind::Counter { lookback: 60_000 },
             format!("container_cpu_usage_seconds_total{{{CONTAINERS}}}"),
             4096.0,
         ),
         // cAdvisor's series get no staleness marker, and would answer for 5 min after their end.
         Preset::MemoryUsage => (
-            Kind::Gauge,
+            MeterKind::Gauge,
             format!(
                 "sum by (namespace, pod) (max by (namespace, pod, container) (last_over_time(\
                  container_memory_working_set_bytes{{{CONTAINERS}}}[90s]))) / {GIB}"
             ),
             65_536.0,
         ),
-        Preset::CpuRequests => (Kind::Gauge, requested("cpu"), 4096.0),
+        Preset::CpuRequests => (MeterKind::Gauge, requested("cpu"), 4096.0),
         Preset::MemoryRequests => {
-            (Kind::Gauge, format!("({}) / {GIB}", requested("memory")), 65_536.0)
+            (MeterKind::Gauge, format!("({}) / {GIB}", requested("memory")), 65_536.0)
         }
-        Preset::GpuRequests => (Kind::Gauge, requested(".+_gpu"), 1024.0),
+        Preset::GpuRequests => (MeterKind::Gauge, requested(".+_gpu"), 1024.0),
     }
 }
 
@@ -75,9 +75,9 @@ impl From<&capacity::Meter> for Meter {
         let (kind, expression, max_rate) = match (spec.preset, &spec.counter) {
             (Some(preset), _) => row(preset),
             (None, Some(selector)) => {
-                (Kind::Counter { lookback: 300_000 }, selector.trim().to_owned(), max_rate)
+                (MeterKind::Counter { lookback: 300_000 }, selector.trim().to_owned(), max_rate)
             }
-            (None, None) => (Kind::Gauge, spec.gauge.clone().unwrap_or_default(), max_rate),
+            (None, None) => (MeterKind::Gauge, spec.gauge.clone().unwrap_or_default(), max_rate),
         };
         Self {
             name: spec.name.clone(),
@@ -102,7 +102,7 @@ impl Meter {
     /// For a query that is shared with nobody. A user's gauge stays as it is, because its
     /// expression may make up the label.
     pub fn narrowed_to(mut self, namespaces: &[String]) -> Result<Self, Error> {
-        if self.kind != Kind::Gauge || self.is_preset {
+        if self.kind != MeterKind::Gauge || self.is_preset {
             self.expression = within(&self.expression, namespaces)?;
         }
         Ok(self)
@@ -111,11 +111,11 @@ impl Meter {
     /// Everything from just after `from` until `to`.
     pub fn query(&self, from: Millis, to: Millis, timepoint: Millis) -> Query {
         match self.kind {
-            Kind::Counter { lookback } => {
+            MeterKind::Counter { lookback } => {
                 let seconds = (to - from + lookback + 999) / 1000;
                 Query::Instant { expression: format!("{}[{seconds}s]", self.expression), at: to }
             }
-            Kind::Gauge => {
+            MeterKind::Gauge => {
                 let step = gauge_step(timepoint);
                 let (from, to) = (from - from % step, to - to % step);
                 Query::Range { expression: self.expression.clone(), from, to: to.max(from), step }
@@ -129,7 +129,9 @@ impl Meter {
 
     /// Whether a counter or a gauge could have this value.
     pub(super) fn is_sound(&self, value: f64) -> bool {
-        value.is_finite() && value >= 0.0 && (self.kind != Kind::Gauge || value <= self.max_rate)
+        value.is_finite()
+            && value >= 0.0
+            && (self.kind != MeterKind::Gauge || value <= self.max_rate)
     }
 }
 

@@ -9,11 +9,11 @@ mod progress;
 mod reader;
 mod tracks;
 
-pub use batch::{Batch, Doubts, Usage};
+pub use batch::{Batch, MeterAnomalies, SeriesUsage};
 pub use meter::Meter;
-pub use pods::{Pods, Run};
+pub use pods::{PodFacts, Run};
 pub use progress::Metering;
-pub use reader::{MeterError, Reader, Reading};
+pub use reader::{MeterError, MeterReader, Reading};
 
 #[cfg(test)]
 mod tests;

@@ -10,7 +10,7 @@ pub struct Run {
 }
 
 /// Only `smoothing` is needed; the rest makes short pods exact and tells missing data from idleness.
-pub trait Pods {
+pub trait PodFacts {
     /// `pod` is empty if the series names none.
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing;
 

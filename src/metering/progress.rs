@@ -13,13 +13,13 @@ const LAST_SAMPLES_WITHIN: Millis = 300_000;
 /// A change to these fields, at any depth, is a new format version of the checkpoint.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Metering {
-    pub(super) members: BTreeMap<String, Tenure>,
+    pub(super) members: BTreeMap<String, Membership>,
     pub(super) meters: BTreeMap<String, MeterState>,
 }
 
 /// When a namespace's usage is this Capacity's.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Tenure {
+pub(super) struct Membership {
     pub joined: Millis,
     pub left: Option<Millis>,
 }
@@ -46,17 +46,17 @@ impl Metering {
         now: Millis,
     ) -> bool {
         let mut changed = false;
-        self.members.retain(|name, tenure| {
-            if tenure.left.is_none() && !members.contains_key(name) {
-                (tenure.left, changed) = (moved_at(name).or(Some(now)), true);
+        self.members.retain(|name, membership| {
+            if membership.left.is_none() && !members.contains_key(name) {
+                (membership.left, changed) = (moved_at(name).or(Some(now)), true);
             }
-            tenure.left.is_none_or(|left| closed_until < left + LAST_SAMPLES_WITHIN)
+            membership.left.is_none_or(|left| closed_until < left + LAST_SAMPLES_WITHIN)
         });
         for (name, &created) in members {
-            if self.members.get(name).is_none_or(|tenure| tenure.left.is_some()) {
+            if self.members.get(name).is_none_or(|membership| membership.left.is_some()) {
                 let seen = if created >= closed_until { created.min(now) } else { now };
                 let joined = moved_at(name).unwrap_or(seen).max(closed_until);
-                self.members.insert(name.clone(), Tenure { joined, left: None });
+                self.members.insert(name.clone(), Membership { joined, left: None });
                 changed = true;
             }
         }
@@ -65,7 +65,7 @@ impl Metering {
 
     /// Gives up what is still unbooked of the namespaces that have left.
     pub fn forget_departed(&mut self) {
-        self.members.retain(|_, tenure| tenure.left.is_none());
+        self.members.retain(|_, membership| membership.left.is_none());
     }
 
     pub(super) fn set_meters(&mut self, meters: &[Meter], closed_until: Millis) {

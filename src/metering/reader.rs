@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use futures::{TryFutureExt, future::try_join_all};
 
-use super::{Meter, Metering, meter::Kind};
+use super::{Meter, Metering, meter::MeterKind};
 use crate::{
     engine::Millis,
     prometheus::{Answer, Client, Error, Query, matchers::newest_sample_query},
@@ -25,7 +25,7 @@ pub struct MeterError {
 }
 
 /// One meter's samples up to `to`.
-pub(super) struct Window {
+pub(super) struct MeterAnswer {
     pub answer: Arc<Answer>,
     pub to: Millis,
     /// For a gauge: the time of the newest sample that it is computed from, if there is any.
@@ -34,7 +34,7 @@ pub(super) struct Window {
 
 /// What every meter answered, for a [`super::Batch`] to book.
 pub struct Reading {
-    pub(super) windows: Vec<Window>,
+    pub(super) windows: Vec<MeterAnswer>,
     pub(super) closed_until: Millis,
     pub(super) now: Millis,
     pub(super) timepoint: Millis,
@@ -53,7 +53,7 @@ impl Reading {
     ) -> Self {
         let windows = answers
             .into_iter()
-            .map(|answer| Window { answer, to: now, sampled_until: None })
+            .map(|answer| MeterAnswer { answer, to: now, sampled_until: None })
             .collect();
         Self {
             windows,
@@ -67,7 +67,7 @@ impl Reading {
 }
 
 /// Reads for one Capacity. Losing it costs only time.
-pub struct Reader {
+pub struct MeterReader {
     client: Arc<Client>,
     timepoint: Millis,
     settle: Millis,
@@ -89,7 +89,7 @@ struct Progress {
     probe: Option<String>,
 }
 
-impl Reader {
+impl MeterReader {
     pub fn new(client: Arc<Client>, timepoint: Millis, settle: Millis) -> Self {
         Self { client, timepoint, settle, answering_since: None, progress: HashMap::new() }
     }
@@ -128,10 +128,10 @@ impl Reader {
         metering: &Metering,
         closed_until: Millis,
         now: Millis,
-    ) -> Result<(Progress, Window), Error> {
+    ) -> Result<(Progress, MeterAnswer), Error> {
         let mut progress =
             self.progress.get(&meter.expression).cloned().unwrap_or_else(|| Progress {
-                probe: (meter.kind == Kind::Gauge)
+                probe: (meter.kind == MeterKind::Gauge)
                     .then(|| newest_sample_query(&meter.expression))
                     .flatten(),
                 ..Progress::default()
@@ -161,7 +161,7 @@ impl Reader {
                 }
             }
             progress.empty_until = from;
-            return Ok((progress, Window { answer, to, sampled_until }));
+            return Ok((progress, MeterAnswer { answer, to, sampled_until }));
         }
     }
 

@@ -21,7 +21,7 @@ struct Facts {
     ended: Option<Millis>,
 }
 
-impl Pods for Facts {
+impl PodFacts for Facts {
     fn smoothing(&self, _: &str, _: &str) -> Smoothing {
         Smoothing::Interactive
     }
@@ -45,7 +45,7 @@ struct Rig {
     account: Account,
     metering: Metering,
     facts: Facts,
-    doubts: Doubts,
+    anomalies: MeterAnomalies,
     fault: Option<&'static str>,
 }
 
@@ -55,15 +55,15 @@ impl Rig {
         let policy = CapacitySpec::new(Sku::new(1)).policy().unwrap();
         let mut metering = Metering::default();
         metering.set_members(&BTreeMap::from([("a".into(), 0)]), |_| None, START, START);
-        let (account, facts, doubts) =
-            (Account::new(&policy, START), Facts::default(), Doubts::default());
+        let (account, facts, anomalies) =
+            (Account::new(&policy, START), Facts::default(), MeterAnomalies::default());
         Self {
             meters: [Meter::from(&meter)],
             policy,
             account,
             metering,
             facts,
-            doubts,
+            anomalies,
             fault: None,
         }
     }
@@ -100,7 +100,7 @@ impl Rig {
             std::iter::from_fn(|| batch.close_next(&mut self.account, &self.policy, |_| {}));
         let usage = closed.map(|closed| cu_seconds(closed.usage)).collect();
         self.fault = batch.fault(self.account.closed_until()).map(|fault| fault.error.reason());
-        self.doubts = batch.finish(self.account.closed_until())[0].1;
+        self.anomalies = batch.finish(self.account.closed_until())[0].1;
         usage
     }
 
@@ -132,7 +132,7 @@ fn unsound_values_are_dropped_and_later_samples_count() {
     for odd in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY, -5.0, 0.0, 1005.0, 1e15] {
         let mut rig = Rig::counter();
         assert_eq!(rig.total_of(&[1000.0, 1010.0, odd, 1030.0, 1040.0]), 40.0, "{odd}");
-        assert_eq!(rig.doubts.dropped_samples, 1, "{odd}");
+        assert_eq!(rig.anomalies.dropped_samples, 1, "{odd}");
     }
 }
 
@@ -184,7 +184,7 @@ fn containers_that_were_never_scraped_are_reported() {
     let mut rig = Rig::cpu(0, Some(10));
     rig.facts.runs = vec![rig.facts.runs[0]; 300];
     assert_eq!(rig.read(40, &[]), [0.0]);
-    assert_eq!((rig.doubts.unseen_containers, rig.doubts.unseen_time), (300, 3_000_000));
+    assert_eq!((rig.anomalies.unseen_containers, rig.anomalies.unseen_time), (300, 3_000_000));
 }
 
 #[test]

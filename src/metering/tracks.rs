@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    Meter, Pods, Run,
+    Meter, PodFacts, Run,
     counter::Path,
     gauge::Steps,
-    meter::{Kind, gauge_step},
-    progress::{MeterState, Tenure},
-    reader::{Reading, Window},
+    meter::{MeterKind, gauge_step},
+    progress::{Membership, MeterState},
+    reader::{MeterAnswer, Reading},
 };
 use crate::{
     engine::{Amount, Millis, Smoothing},
@@ -39,7 +39,7 @@ enum Shape {
 
 pub(super) struct Tracks<'a> {
     pub meter: &'a Meter,
-    pub window: &'a Window,
+    pub window: &'a MeterAnswer,
     pub tracks: Vec<Track<'a>>,
     /// The time of the newest sample.
     pub frontier: Millis,
@@ -54,7 +54,7 @@ pub(super) struct Tracks<'a> {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(meter: &'a Meter, window: &'a Window) -> Self {
+    pub fn new(meter: &'a Meter, window: &'a MeterAnswer) -> Self {
         Self {
             meter,
             window,
@@ -70,21 +70,21 @@ impl<'a> Tracks<'a> {
     pub fn add_namespace(
         &mut self,
         namespace: &str,
-        tenure: Tenure,
+        membership: Membership,
         state: &MeterState,
         reading: &Reading,
-        pods: &dyn Pods,
+        pods: &dyn PodFacts,
     ) {
         let (meter, all_series) = (self.meter, self.window.answer.in_namespace(namespace));
-        let runs = self.match_runs(namespace, tenure, all_series, pods);
+        let runs = self.match_runs(namespace, membership, all_series, pods);
         for (series, run) in all_series.iter().zip(runs) {
             let (samples, unsound): (Vec<Sample>, Vec<Sample>) =
                 series.samples.iter().partition(|sample| meter.is_sound(sample.value));
             self.dropped.extend(unsound.iter().map(|sample| sample.time));
             self.frontier = self.frontier.max(series.samples.last().map_or(0, |last| last.time));
             let ended = pods.ended(namespace, &series.pod);
-            let mut until = tenure.left.unwrap_or(Millis::MAX);
-            let shape = if meter.kind == Kind::Gauge {
+            let mut until = membership.left.unwrap_or(Millis::MAX);
+            let shape = if meter.kind == MeterKind::Gauge {
                 until = until.min(ended.unwrap_or(Millis::MAX));
                 Shape::Gauge(Steps { samples, step: gauge_step(reading.timepoint) })
             } else {
@@ -95,13 +95,13 @@ impl<'a> Tracks<'a> {
                 else {
                     continue;
                 };
-                let end = run.and_then(|run| run.finished).or(ended).or(tenure.left);
+                let end = run.and_then(|run| run.finished).or(ended).or(membership.left);
                 path.cursor.ended = end.filter(is_past).is_some();
                 Shape::Counter(path)
             };
             let smoothing =
                 meter.smooth_as.unwrap_or_else(|| pods.smoothing(namespace, &series.pod));
-            let from = tenure.joined.max(state.since);
+            let from = membership.joined.max(state.since);
             self.tracks.push(Track { series, smoothing, from, until, shape });
         }
     }
@@ -110,9 +110,9 @@ impl<'a> Tracks<'a> {
     fn match_runs(
         &mut self,
         namespace: &str,
-        tenure: Tenure,
+        membership: Membership,
         all_series: &[Series],
-        pods: &dyn Pods,
+        pods: &dyn PodFacts,
     ) -> Vec<Option<Run>> {
         let mut runs: Vec<Option<Run>> = vec![None; all_series.len()];
         if !self.meter.from_cadvisor {
@@ -124,10 +124,10 @@ impl<'a> Tracks<'a> {
         }
         pods.each_run(namespace, &mut |pod, container, run| {
             let indexes = by_container.get(&(pod, container)).map_or(&[][..], Vec::as_slice);
-            if run.finished.is_none() && tenure.left.is_none() {
+            if run.finished.is_none() && membership.left.is_none() {
                 self.running_since =
                     Some(self.running_since.unwrap_or(run.started).min(run.started));
-            } else if indexes.is_empty() && self.meter.kind != Kind::Gauge {
+            } else if indexes.is_empty() && self.meter.kind != MeterKind::Gauge {
                 self.unseen.push(run);
             }
             for &index in indexes {

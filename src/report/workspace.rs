@@ -11,7 +11,7 @@ use super::{
     printable,
 };
 use crate::{
-    api::refusal::Outcome,
+    api::refusal::RefusalOutcome,
     engine::{Class, Reason, Stage, Throttle, Verdict},
 };
 
@@ -34,7 +34,7 @@ pub struct WorkspaceView {
 #[derive(Serialize)]
 pub struct RefusalEvent {
     pub time: Timestamp,
-    pub outcome: Outcome,
+    pub outcome: RefusalOutcome,
     pub kind: String,
     pub name: String,
     pub message: String,

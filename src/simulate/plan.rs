@@ -10,7 +10,7 @@ use crate::{
     engine::{Millis, Sku},
     report::{
         figures::rounded,
-        simulation::{Plan, Setting, Trial},
+        simulation::{Setting, SizingPlan, Trial},
     },
 };
 
@@ -37,7 +37,7 @@ pub enum PlanError {
 }
 
 impl Search<'_> {
-    pub fn run(&self) -> Result<Plan, PlanError> {
+    pub fn run(&self) -> Result<SizingPlan, PlanError> {
         let enough = self.smallest_without_autoscale()?;
         let fixed = self.trial(Setting::fixed(enough))?;
         let mut trials = vec![fixed.clone()];
@@ -65,7 +65,7 @@ impl Search<'_> {
         trials.extend(scaling.into_iter().chain([cheapest.clone()]).chain(next_smaller.clone()));
         trials.sort_by_key(|trial| trial.setting);
         trials.dedup_by_key(|trial| trial.setting);
-        Ok(Plan { trials, cheapest, cheapest_without_autoscale: fixed, next_smaller })
+        Ok(SizingPlan { trials, cheapest, cheapest_without_autoscale: fixed, next_smaller })
     }
 
     /// A larger size can throttle where a smaller does not, because it smooths a burst over less
@@ -151,7 +151,7 @@ impl Search<'_> {
 /// The Capacity at its cheapest setting, without the fields that are at their defaults.
 pub fn manifest(
     capacity: &Capacity,
-    plan: &Plan,
+    plan: &SizingPlan,
     usage: &Usage,
 ) -> Result<Value, serde_json::Error> {
     let mut spec = plan.cheapest.setting.applied_to(&capacity.spec);

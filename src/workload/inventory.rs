@@ -8,7 +8,7 @@ use std::{
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Kind, Owner, Pod, Work, Workload};
+use super::{Kind, OwnerRef, Pod, Work, Workload};
 use crate::{
     api::{
         DehydrationPolicy,
@@ -30,12 +30,12 @@ pub type Trace = (u64, Millis);
 
 #[derive(Debug, Default)]
 pub struct Inventory {
-    workspaces: BTreeMap<Box<str>, Workspace>,
-    empty: Workspace,
+    workspaces: BTreeMap<Box<str>, NamespaceInventory>,
+    empty: NamespaceInventory,
 }
 
 #[derive(Debug, Default)]
-pub struct Workspace {
+pub struct NamespaceInventory {
     pub pods: BTreeMap<Box<str>, Box<Pod>>,
     pub workloads: BTreeMap<Kind, BTreeMap<Box<str>, Box<Workload>>>,
     pub policies: BTreeMap<Box<str>, Arc<DehydrationPolicy>>,
@@ -45,19 +45,19 @@ pub struct Workspace {
 }
 
 impl Inventory {
-    pub fn get(&self, namespace: &str) -> &Workspace {
+    pub fn get(&self, namespace: &str) -> &NamespaceInventory {
         self.workspaces.get(namespace).unwrap_or(&self.empty)
     }
 
-    pub fn get_mut(&mut self, namespace: &str) -> &mut Workspace {
+    pub fn get_mut(&mut self, namespace: &str) -> &mut NamespaceInventory {
         self.workspaces.entry(namespace.into()).or_default()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Workspace)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &NamespaceInventory)> {
         self.workspaces.iter().map(|(name, workspace)| (&**name, workspace))
     }
 
-    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut Workspace)> {
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut NamespaceInventory)> {
         self.workspaces.iter_mut().map(|(name, workspace)| (&**name, workspace))
     }
 
@@ -71,13 +71,13 @@ impl Inventory {
             });
             workspace.traces.retain(|_, time| now - *time < DAY);
             workspace.workloads.retain(|_, of_kind| !of_kind.is_empty());
-            let Workspace { pods, workloads, policies, departed, traces } = workspace;
+            let NamespaceInventory { pods, workloads, policies, departed, traces } = workspace;
             pods.len() + workloads.len() + policies.len() + departed.len() + traces.len() > 0
         });
     }
 }
 
-impl Workspace {
+impl NamespaceInventory {
     pub fn workload(&self, kind: Kind, name: &str) -> Option<&Workload> {
         self.workloads.get(&kind)?.get(name).map(|workload| &**workload)
     }
@@ -99,7 +99,7 @@ impl Workspace {
         let near =
             self.pods.range::<str, _>(from).take_while(move |(pod, _)| pod.starts_with(prefix));
         near.map(|(pod_name, pod)| (&**pod_name, &**pod)).filter(move |(_, pod)| {
-            matches!(&pod.owner, Some(Owner::BuiltIn { kind: owner, name: owner_name }) if *owner == kind && **owner_name == *name)
+            matches!(&pod.owner, Some(OwnerRef::BuiltIn { kind: owner, name: owner_name }) if *owner == kind && **owner_name == *name)
         })
     }
 
@@ -158,9 +158,9 @@ impl Workspace {
         let runs =
             operation_labels.iter().filter_map(|key| Some(run_id(key, pod.labels.get(key)?)));
         let owner = match &pod.owner {
-            Some(Owner::Custom { id, .. }) => Some(*id),
+            Some(OwnerRef::Custom { id, .. }) => Some(*id),
             // Suspending a Job deletes its pods, and with them the proof that it ran.
-            Some(Owner::BuiltIn { kind: Kind::Job, name }) => self
+            Some(OwnerRef::BuiltIn { kind: Kind::Job, name }) => self
                 .workload(Kind::Job, name)
                 .filter(|job| job.suspended)
                 .map(|job| job_id(&job.uid)),
@@ -178,7 +178,7 @@ impl Workspace {
 
     pub fn remove_workload(&mut self, kind: Kind, name: &str, now: Millis) {
         let removed = self.workloads.get_mut(&kind).and_then(|of_kind| of_kind.remove(name));
-        if let Some(Owner::Custom { id, .. }) =
+        if let Some(OwnerRef::Custom { id, .. }) =
             removed.filter(|it| !it.held).and_then(|it| it.owner)
         {
             self.trace(id, now);
@@ -205,7 +205,7 @@ impl Workspace {
 
     /// Whether another controller's object has had a pod, or a workload, in the last day.
     pub fn has_had_child(&self, owner_id: u64, now: Millis) -> bool {
-        let is_child = |owner: &Option<Owner>| matches!(owner, Some(Owner::Custom { id, .. }) if *id == owner_id);
+        let is_child = |owner: &Option<OwnerRef>| matches!(owner, Some(OwnerRef::Custom { id, .. }) if *id == owner_id);
         let mut workloads = self.workloads.values().flat_map(BTreeMap::values);
         self.traces.contains_key(&owner_id)
             || self.recent_pods(now).any(|pod| is_child(&pod.owner))
@@ -222,18 +222,18 @@ impl Workspace {
     }
 
     /// The kind at the top of the chain of owners that starts at an object of `kind`.
-    pub fn top_kind<'a>(&'a self, mut kind: &'a str, mut owner: Option<&'a Owner>) -> &'a str {
+    pub fn top_kind<'a>(&'a self, mut kind: &'a str, mut owner: Option<&'a OwnerRef>) -> &'a str {
         for _ in 0..MAX_CHAIN {
             let Some(next) = owner else { break };
             kind = next.kind();
             owner = match next {
-                Owner::BuiltIn { kind: Kind::Pod, name } => {
+                OwnerRef::BuiltIn { kind: Kind::Pod, name } => {
                     self.pod(name).and_then(|pod| pod.owner.as_ref())
                 }
-                Owner::BuiltIn { kind, name } => {
+                OwnerRef::BuiltIn { kind, name } => {
                     self.workload(*kind, name).and_then(|it| it.owner.as_ref())
                 }
-                Owner::Custom { .. } => None,
+                OwnerRef::Custom { .. } => None,
             };
         }
         kind

@@ -3,16 +3,16 @@
 mod class;
 mod inventory;
 pub mod manifest;
-mod novelty;
+mod new_work;
 mod pod;
 mod resources;
 mod scaling;
 mod template;
 
 pub use class::{Classed, Work, classify};
-pub use inventory::{Inventory, Trace, Workspace};
+pub use inventory::{Inventory, NamespaceInventory, Trace};
 pub use manifest::Manifest;
-pub use novelty::{Attempt, Novelty, Operation, Sender, Start, judge};
+pub use new_work::{Attempt, Operation, Requester, Start, WorkStatus, judge};
 pub use pod::{Container, Life, Pod};
 pub use scaling::{Scaling, SleepNote};
-pub use template::{Kind, Owner, Workload};
+pub use template::{Kind, OwnerRef, Workload};

@@ -5,7 +5,7 @@ use core::net::IpAddr;
 use jiff::Timestamp;
 
 use super::{
-    Owner,
+    OwnerRef,
     manifest::{self, Annotations, ContainerState, Manifest},
 };
 use crate::{
@@ -18,7 +18,7 @@ pub struct Pod {
     pub uid: Box<str>,
     pub created: Timestamp,
     pub labels: Labels,
-    pub owner: Option<Owner>,
+    pub owner: Option<OwnerRef>,
     pub containers: Box<[Container]>,
     pub running: bool,
     /// `None` also while it terminates.
@@ -84,7 +84,7 @@ impl From<Manifest> for Pod {
         let is_over = matches!(status.phase.as_str(), "Succeeded" | "Failed");
         let mut pod = Self {
             created,
-            owner: Owner::of(&metadata),
+            owner: OwnerRef::of(&metadata),
             containers,
             running: status.phase == "Running",
             ready_since: ready

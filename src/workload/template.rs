@@ -63,7 +63,7 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Owner {
+pub enum OwnerRef {
     BuiltIn {
         kind: Kind,
         name: Box<str>,
@@ -75,7 +75,7 @@ pub enum Owner {
     },
 }
 
-impl Owner {
+impl OwnerRef {
     /// The controlling owner, or else the first.
     pub fn of(metadata: &Metadata) -> Option<Self> {
         let references = &metadata.owner_references;
@@ -107,7 +107,7 @@ impl Owner {
 pub struct Workload {
     pub uid: Box<str>,
     pub created: Timestamp,
-    pub owner: Option<Owner>,
+    pub owner: Option<OwnerRef>,
     /// The labels of its pods.
     pub labels: Labels,
     pub suspended: bool,
@@ -122,7 +122,7 @@ impl From<Manifest> for Workload {
     fn from(manifest: Manifest) -> Self {
         Self {
             created: manifest.metadata.creation_timestamp.unwrap_or_default(),
-            owner: Owner::of(&manifest.metadata),
+            owner: OwnerRef::of(&manifest.metadata),
             suspended: manifest.spec.suspend,
             held: manifest.is_held(),
             labels: manifest.pod().metadata.labels.clone(),

@@ -17,7 +17,7 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Identity, Observed, issue::issue};
+use super::{Observed, WebhookIdentity, issue::issue};
 use crate::{
     api::names,
     cluster::{Cluster, describe},
@@ -44,7 +44,7 @@ enum Error {
     Issue(#[from] rcgen::Error),
 }
 
-impl Identity {
+impl WebhookIdentity {
     /// Runs for as long as this replica leads.
     pub async fn keep(&self, cluster: &Cluster, issuer: Issuer) {
         let mut changes = self.observed.subscribe();

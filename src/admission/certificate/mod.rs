@@ -33,7 +33,7 @@ use crate::{
 const TRUST_SPREADS_WITHIN: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Default)]
-pub struct Identity {
+pub struct WebhookIdentity {
     observed: Sender<Observed>,
     serving: ArcSwapOption<CertifiedKey>,
     path: ArcSwapOption<String>,
@@ -48,7 +48,7 @@ struct Observed {
     trusted_since: Option<Instant>,
 }
 
-impl Identity {
+impl WebhookIdentity {
     pub fn start(cluster: &Cluster, tasks: &mut JoinSet<()>) -> Arc<Self> {
         let identity = Arc::new(Self::default());
         let scope =
@@ -117,7 +117,7 @@ impl Identity {
     }
 }
 
-impl ResolvesServerCert for Identity {
+impl ResolvesServerCert for WebhookIdentity {
     fn resolve(&self, _: ClientHello<'_>) -> Option<Arc<CertifiedKey>> {
         self.serving.load_full()
     }

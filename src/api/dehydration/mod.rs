@@ -9,7 +9,7 @@ pub use spec::{
     Mode, Percents, Waker,
 };
 pub use status::{
-    DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, Sleep, State, WorkloadKind,
+    DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, Sleep, WorkloadKind, WorkloadState,
     WorkloadStatus,
 };
 pub use waker::{Finding, Question, REPORT_PORT, ROUTE_PORTS};

@@ -50,7 +50,7 @@ pub struct WorkloadStatus {
     /// Its UID, since a name can be used again.
     pub uid: String,
     /// Whether it is awake.
-    pub state: State,
+    pub state: WorkloadState,
     /// When the state or the reason last changed.
     pub since: Timestamp,
     /// Why it is in this state.
@@ -92,7 +92,7 @@ pub enum WorkloadKind {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum State {
+pub enum WorkloadState {
     Active,
     Idle,
     Dehydrated,
@@ -123,7 +123,7 @@ impl WorkloadKind {
     pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
 }
 
-impl State {
+impl WorkloadState {
     pub const ALL: [Self; 5] =
         [Self::Active, Self::Idle, Self::Dehydrated, Self::Rehydrating, Self::Blocked];
 }
@@ -136,7 +136,7 @@ impl WorkloadStatus {
 
     /// Once it has been scaled up, a zero is its user's.
     pub fn wakeable_sleep(&self) -> Option<Sleep> {
-        self.sleep().filter(|_| self.state != State::Rehydrating || self.at_zero)
+        self.sleep().filter(|_| self.state != WorkloadState::Rehydrating || self.at_zero)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::{
     api::names,
-    cluster::restraint::{Change, Plan, Restraint, Target, Wanted},
+    cluster::restraint::{Edit, Plan, Restraint, Target, Wanted},
     engine::Verdict,
     workload::Kind,
 };
@@ -28,7 +28,7 @@ impl Restraint for CronJobMarks {
                 };
                 if reason != cron_job.refused.as_deref() {
                     let patch = json!({"metadata": {"annotations": {names::REFUSED: reason}}});
-                    plan.add(Change::patch(
+                    plan.add(Edit::patch(
                         "cron-jobs",
                         Target::of(Kind::CronJob, namespace, name),
                         patch,

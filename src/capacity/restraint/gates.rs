@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     api::{capacity::Mode, names},
-    cluster::restraint::{Change, Plan, Restraint, Target, Wanted},
+    cluster::restraint::{Edit, Plan, Restraint, Target, Wanted},
     engine::Verdict,
     workload::{Kind, Pod, Work},
 };
@@ -95,7 +95,7 @@ fn plan_delay(wanted: &Wanted, namespace: &str, name: &str, pod: &Pod, plan: &mu
     let due = delayed_until(pod).and_then(|time| time.parse().ok()).filter(|_| is_throttled);
     match due {
         Some(due) if wanted.now < due => plan.again_at(due),
-        _ => plan.add(Change { due, ..start(Kind::Pod, namespace, name, &pod.uid) }),
+        _ => plan.add(Edit { due, ..start(Kind::Pod, namespace, name, &pod.uid) }),
     }
 }
 
@@ -109,7 +109,7 @@ fn enforcer(wanted: &Wanted, namespace: &str) -> Option<String> {
     (capacity.spec.mode == Mode::Enforce).then(|| capacity.name_any())
 }
 
-fn start(kind: Kind, namespace: &str, name: &str, uid: &str) -> Change {
+fn start(kind: Kind, namespace: &str, name: &str, uid: &str) -> Edit {
     let spec = match kind {
         Kind::Job => json!({"suspend": false}),
         _ => json!({"schedulingGates": [{"$patch": "delete", "name": names::GATE}]}),
@@ -117,5 +117,5 @@ fn start(kind: Kind, namespace: &str, name: &str, uid: &str) -> Change {
     let annotations = BTreeMap::from([(names::HELD, ()), (names::DELAYED_UNTIL, ())]);
     // The UID makes it fail on another object of the same name.
     let patch = json!({"metadata": {"uid": uid, "annotations": annotations}, "spec": spec});
-    Change::patch("gates", Target::of(kind, namespace, name), patch)
+    Edit::patch("gates", Target::of(kind, namespace, name), patch)
 }

@@ -8,7 +8,7 @@ use crate::{
     api::names,
     cluster::{
         Marks,
-        restraint::{Change, Plan, Restraint, Target, Wanted},
+        restraint::{Edit, Plan, Restraint, Target, Wanted},
     },
     engine::Stage,
 };
@@ -35,7 +35,7 @@ impl Restraint for NamespaceMarks {
             }});
             let target =
                 Target { group: "", plural: "namespaces", namespace: None, name: name.to_string() };
-            plan.add(Change::patch("marks", target, patch));
+            plan.add(Edit::patch("marks", target, patch));
         }
     }
 }

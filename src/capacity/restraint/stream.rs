@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use crate::{
     api::{Quantity, names},
     cluster::{
-        State,
-        restraint::{Change, Plan, Restraint, Step, Target, Verb, Wanted},
+        ClusterView,
+        restraint::{Edit, Plan, Restraint, Step, Target, Verb, Wanted},
     },
     engine::Verdict,
     workload::{Container, Kind, Pod},
@@ -50,7 +50,7 @@ impl Restraint for CpuLimits {
                 let steps = steps(pod, percent_for(wanted, namespace, pod));
                 if !steps.is_empty() {
                     let target = Target::of(Kind::Pod, namespace, name);
-                    plan.add(Change {
+                    plan.add(Edit {
                         concern: "cpu-limits",
                         target,
                         verb: Verb::Merge,
@@ -64,7 +64,7 @@ impl Restraint for CpuLimits {
 }
 
 /// How many of a Capacity's pods should be slowed, and are not.
-pub fn unslowed_pods(state: &State, capacity: &str, now: Timestamp) -> usize {
+pub fn unslowed_pods(state: &ClusterView, capacity: &str, now: Timestamp) -> usize {
     let wanted = Wanted { state, now, releasing: false };
     let members =
         state.members_of(capacity).filter(|(namespace, _)| wanted.may_throttle(namespace));

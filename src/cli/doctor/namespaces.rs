@@ -6,7 +6,7 @@ use kube::{ResourceExt, api::ListParams};
 use super::unanswered;
 use crate::{
     api::Capacity,
-    cluster::{Cluster, Namespace, State},
+    cluster::{Cluster, ClusterView, Namespace},
     report::findings::{Check, Finding},
 };
 
@@ -20,7 +20,7 @@ pub async fn check(cluster: &Cluster, capacities: &[Capacity]) -> Vec<Finding> {
         Err(error) => return vec![unanswered(CHECK, &error)],
     };
     // The operator's own rules for who has what.
-    let mut state = State::new(&cluster.namespace);
+    let mut state = ClusterView::new(&cluster.namespace);
     for capacity in capacities {
         state.set_capacity(&capacity.name_any(), Some(capacity.clone()));
     }

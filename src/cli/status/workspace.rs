@@ -5,7 +5,7 @@ use k8s_openapi::api::core::v1::{Event, Namespace};
 use kube::{Api, ResourceExt, api::ListParams};
 
 use crate::{
-    api::{names, refusal::Outcome},
+    api::{names, refusal::RefusalOutcome},
     cli::Error,
     cluster::{Cluster, has_code},
     engine::Stage,
@@ -43,7 +43,7 @@ async fn recent_refusals(
 ) -> Result<Vec<RefusalEvent>, kube::Error> {
     let events: Api<Event> = Api::namespaced(cluster.client.clone(), namespace);
     let mut refusals = Vec::new();
-    for outcome in [Outcome::Refused, Outcome::Held, Outcome::Audited] {
+    for outcome in [RefusalOutcome::Refused, RefusalOutcome::Held, RefusalOutcome::Audited] {
         let reason = format!("reason={}", outcome.event_reason());
         let found = match events.list(&ListParams::default().fields(&reason)).await {
             Err(error) if has_code(&error, 403) => break,

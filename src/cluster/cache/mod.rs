@@ -1,4 +1,4 @@
-//! Keeps the [`State`] filled: one trimmed watch for each kind.
+//! Keeps the [`ClusterView`] filled: one trimmed watch for each kind.
 
 mod sleep;
 
@@ -21,7 +21,7 @@ use tokio::{
 };
 
 use super::{
-    Cluster, Namespace, State,
+    Cluster, ClusterView, Namespace,
     watch::{Change, Scope, watch},
 };
 use crate::{
@@ -44,7 +44,7 @@ const WATCHES: usize = WORKLOAD_KINDS.len() + 3;
 const REMEMBER_PODS: Millis = 420_000;
 
 pub struct Cache {
-    state: RwLock<State>,
+    state: RwLock<ClusterView>,
     watches: AtomicUsize,
     listed: Sender<Vec<&'static str>>,
     changed: Sender<()>,
@@ -59,7 +59,7 @@ impl Cache {
     /// Starts watching. The watches end when `tasks` is dropped.
     pub fn start(cluster: &Cluster, tasks: &mut JoinSet<()>) -> Arc<Self> {
         let cache = Arc::new(Self {
-            state: RwLock::new(State::new(&cluster.namespace)),
+            state: RwLock::new(ClusterView::new(&cluster.namespace)),
             watches: WATCHES.into(),
             listed: Sender::default(),
             changed: Sender::default(),
@@ -90,7 +90,7 @@ impl Cache {
     }
 
     /// Never hold it across an `await`, or take it twice.
-    pub fn read(&self) -> RwLockReadGuard<'_, State> {
+    pub fn read(&self) -> RwLockReadGuard<'_, ClusterView> {
         self.state.read()
     }
 

@@ -12,11 +12,11 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use plan::{Change, Plan, Step, Target, Verb};
+pub use plan::{Edit, Plan, Step, Target, Verb};
 pub use releaser::Releaser;
 pub use sweep::{Outcome, Sweep};
 
-use super::State;
+use super::ClusterView;
 use crate::{
     api::Capacity,
     engine::Verdict,
@@ -29,7 +29,7 @@ pub trait Restraint: Send {
 
 /// What the Capacities and policies want at one moment.
 pub struct Wanted<'a> {
-    pub state: &'a State,
+    pub state: &'a ClusterView,
     pub now: Timestamp,
     /// Nothing is wanted, whatever they say.
     pub releasing: bool,

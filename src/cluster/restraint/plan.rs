@@ -46,7 +46,7 @@ impl Step {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Change {
+pub struct Edit {
     /// Names the field manager, and the change in logs and metrics.
     pub concern: &'static str,
     pub target: Target,
@@ -59,7 +59,7 @@ pub struct Change {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub changes: Vec<Change>,
+    pub changes: Vec<Edit>,
     pub again_at: Option<Timestamp>,
     /// Something is left to undo, but not yet.
     pub is_unfinished: bool,
@@ -68,7 +68,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn add(&mut self, change: Change) {
+    pub fn add(&mut self, change: Edit) {
         self.changes.push(change);
     }
 
@@ -104,7 +104,7 @@ impl fmt::Display for Target {
     }
 }
 
-impl Change {
+impl Edit {
     pub fn patch(concern: &'static str, target: Target, patch: Value) -> Self {
         Self { concern, target, verb: Verb::Merge, steps: vec![Step::new(None, patch)], due: None }
     }

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use kube::Client;
 use tokio::time::{Instant, sleep_until};
 
-use super::{Change, Plan, Restraint, Target, Wanted};
+use super::{Edit, Plan, Restraint, Target, Wanted};
 use crate::cluster::{Cache, describe, has_code};
 
 const AT_ONCE: usize = 32;
@@ -24,7 +24,7 @@ const CACHE_CATCHES_UP: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
 
 /// A change that was tried, and why it failed if it did.
-pub type Outcome<'a> = (&'a Change, Result<(), &'a str>);
+pub type Outcome<'a> = (&'a Edit, Result<(), &'a str>);
 
 pub struct Sweep {
     client: Client,
@@ -53,7 +53,7 @@ impl Sweep {
     }
 
     /// What `release` has still to undo.
-    pub fn remaining(&mut self) -> Vec<Change> {
+    pub fn remaining(&mut self) -> Vec<Edit> {
         self.plan(true).changes
     }
 
@@ -110,7 +110,7 @@ impl Sweep {
     }
 
     /// Those that may be tried now.
-    fn queue(&mut self, mut changes: Vec<Change>, busy: &HashSet<Target>) -> VecDeque<Change> {
+    fn queue(&mut self, mut changes: Vec<Edit>, busy: &HashSet<Target>) -> VecDeque<Edit> {
         let now = Instant::now();
         self.resting.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
         changes.retain(|change| {
@@ -120,7 +120,7 @@ impl Sweep {
         in_turns(changes)
     }
 
-    fn rest(&mut self, change: &Change, succeeded: bool) {
+    fn rest(&mut self, change: &Edit, succeeded: bool) {
         let now = Instant::now();
         let (until, backoff) =
             self.resting.entry(self.hasher.hash_one(change)).or_insert((now, Duration::ZERO));
@@ -134,7 +134,7 @@ impl Sweep {
 }
 
 /// Each namespace's first change comes before any namespace's second.
-fn in_turns(changes: Vec<Change>) -> VecDeque<Change> {
+fn in_turns(changes: Vec<Edit>) -> VecDeque<Edit> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     let mut ranked = Vec::new();
     for change in changes {
@@ -157,7 +157,7 @@ mod tests {
         let gates = [("a", 1000), ("b", 2), ("c", 1)].into_iter().flat_map(|(namespace, count)| {
             (0..count).map(move |pod| Target::of(Kind::Pod, namespace, &pod.to_string()))
         });
-        let queue = in_turns(gates.map(|pod| Change::patch("gates", pod, ().into())).collect());
+        let queue = in_turns(gates.map(|pod| Edit::patch("gates", pod, ().into())).collect());
         let first: Vec<String> = queue.iter().take(6).map(|it| it.target.to_string()).collect();
         assert_eq!(
             first.join(", "),

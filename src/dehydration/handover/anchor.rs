@@ -12,13 +12,13 @@ use super::{API_VERSION, KIND, slice_manifest, slice_name};
 use crate::{
     api::{DehydrationPolicy, names},
     cluster::{
-        State,
+        ClusterView,
         network::{Network, Purpose},
     },
 };
 
 /// `None` until the sweep has made it.
-pub fn anchor_of(state: &State, policy: &DehydrationPolicy) -> Option<OwnerReference> {
+pub fn anchor_of(state: &ClusterView, policy: &DehydrationPolicy) -> Option<OwnerReference> {
     let name = name(policy);
     let slice = state.network(policy.metadata.namespace.as_deref()?).slices.get(&*name)?;
     Some(OwnerReference {

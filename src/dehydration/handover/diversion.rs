@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{slice_manifest, slice_name};
 use crate::{
     api::{DehydrationPolicy, dehydration::WorkloadStatus, names},
-    cluster::{State, network::Slice},
+    cluster::{ClusterView, network::Slice},
     workload::Pod,
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Diversion<'a> {
 
 /// Whether every Service of `workload` leads to the waker.
 pub fn is_diverted(
-    state: &State,
+    state: &ClusterView,
     namespace: &str,
     policy: &DehydrationPolicy,
     workload: &WorkloadStatus,
@@ -38,7 +38,7 @@ pub fn is_diverted(
 }
 
 pub(super) fn diversions<'a>(
-    state: &'a State,
+    state: &'a ClusterView,
     namespace: &str,
     policy: &'a DehydrationPolicy,
     workload: &'a WorkloadStatus,

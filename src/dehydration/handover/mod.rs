@@ -18,13 +18,13 @@ use super::restraint::CONCERN;
 use crate::{
     api::{
         Duration,
-        dehydration::{State as WorkloadState, WorkloadKind, WorkloadStatus},
+        dehydration::{WorkloadKind, WorkloadState, WorkloadStatus},
         names,
     },
     cluster::{
-        State,
+        ClusterView,
         network::{Network, Purpose, Slice},
-        restraint::{Change, Plan, Target, Verb, Wanted},
+        restraint::{Edit, Plan, Target, Verb, Wanted},
     },
     workload::Scaling,
 };
@@ -74,7 +74,7 @@ impl Handover {
 }
 
 /// Writes the slices that the policies want, and returns them.
-fn keep<'a>(state: &'a State, plan: &mut Plan) -> Slices<'a> {
+fn keep<'a>(state: &'a ClusterView, plan: &mut Plan) -> Slices<'a> {
     let mut kept = Slices::new();
     for (namespace, workspace) in state.inventory.iter() {
         let slices = &state.network(namespace).slices;
@@ -113,7 +113,7 @@ fn patience(wanted: &Wanted, namespace: &str, purpose: &Purpose) -> Duration {
 
 /// Whether a diversion leads to a waker, for a workload that is on its way back. It needs no record,
 /// so a new leader can finish what a deleted policy left.
-fn is_needed(state: &State, namespace: &str, slice: &Slice, workload_uid: &str) -> bool {
+fn is_needed(state: &ClusterView, namespace: &str, slice: &Slice, workload_uid: &str) -> bool {
     let workspace = state.inventory.get(namespace);
     let mut ready = workspace.pods.values().filter(|pod| pod.ready_since.is_some());
     let has_waker = ready.any(|pod| pod.addresses.iter().any(|it| slice.ready.contains(it)));
@@ -127,7 +127,7 @@ fn is_needed(state: &State, namespace: &str, slice: &Slice, workload_uid: &str) 
 }
 
 /// Whether it has a ready pod, and its Services' own slices show one.
-pub fn serves_again(state: &State, namespace: &str, record: &WorkloadStatus) -> bool {
+pub fn serves_again(state: &ClusterView, namespace: &str, record: &WorkloadStatus) -> bool {
     let workload = state.inventory.get(namespace).workload(record.kind.into(), &record.name);
     let ports = record.routes.iter().map(|route| (&*route.service, &*route.port));
     let scaling = workload.and_then(|it| it.scaling.as_deref());
@@ -167,12 +167,12 @@ fn slice_manifest(name: &str, service: &str, policy_uid: Option<&str>, more: &Va
     manifest
 }
 
-fn change(verb: Verb, namespace: &str, name: &str, body: Value) -> Change {
+fn change(verb: Verb, namespace: &str, name: &str, body: Value) -> Edit {
     let target = Target {
         group: "discovery.k8s.io",
         plural: "endpointslices",
         namespace: Some(namespace.to_owned()),
         name: name.to_owned(),
     };
-    Change { verb, ..Change::patch(CONCERN, target, body) }
+    Edit { verb, ..Edit::patch(CONCERN, target, body) }
 }

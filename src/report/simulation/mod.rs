@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 pub use page::page;
-pub use plan::{Plan, Setting, Trial};
+pub use plan::{Setting, SizingPlan, Trial};
 pub use text::write_csv;
 pub use timeline::{Band, Timeline};
 

@@ -31,7 +31,7 @@ pub struct Trial {
     pub summary: Summary,
 }
 
-pub struct Plan {
+pub struct SizingPlan {
     /// By size.
     pub trials: Vec<Trial>,
     pub cheapest: Trial,
@@ -79,7 +79,7 @@ impl fmt::Display for Setting {
     }
 }
 
-impl Plan {
+impl SizingPlan {
     pub fn to_json(&self, manifest: Value) -> Value {
         let trial = |Trial { setting, cost_cu_hours, summary }: &Trial| {
             json!({
@@ -131,7 +131,7 @@ impl Plan {
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for SizingPlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let summary = &self.cheapest.summary;
         writeln!(f, "{}: {}\n\n{}\n", summary.period(), summary.usage(), self.table())?;

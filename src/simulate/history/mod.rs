@@ -13,7 +13,7 @@ use super::usage::{Flow, Names, Usage, is_namespace};
 use crate::{
     api::capacity::{CapacitySpec, ClassRule, matches_any},
     engine::{Account, Amount, Class, Millis, Policy, Smoothing, cu_seconds},
-    metering::{self, Batch, Meter, MeterError, Metering, Reader},
+    metering::{Batch, Meter, MeterError, MeterReader, Metering, SeriesUsage},
     prometheus::{self, Client, Query},
     report::{
         figures::{number, percent_of, rounded},
@@ -115,7 +115,7 @@ impl History<'_> {
         metering.set_members(&members, |_| None, account.closed_until(), start);
 
         // Having answered at the start, Prometheus is not waited for as if it had just come back.
-        let mut reader = Reader::new(self.client.clone(), timepoint, SETTLE);
+        let mut reader = MeterReader::new(self.client.clone(), timepoint, SETTLE);
         reader.read(meters, &metering, account.closed_until(), start).await?;
 
         // Labels are not in Prometheus, and a selector must not match for the lack of them.
@@ -135,7 +135,7 @@ impl History<'_> {
             let reading = reader.read(meters, &metering, before, now).await?;
             let mut batch = Batch::new(meters, &reading, &mut metering, &owners);
             while account.closed_until() < owners_until.min(end - timepoint + 1) {
-                let record = |usage: metering::Usage<'_>| {
+                let record = |usage: SeriesUsage<'_>| {
                     collected.add(usage, self.has_class(usage, &owners));
                 };
                 let Some(closed) = batch.close_next(&mut account, self.policy, record) else {
@@ -154,7 +154,7 @@ impl History<'_> {
         Ok(())
     }
 
-    fn has_class(&self, usage: metering::Usage<'_>, owners: &Owners<'_>) -> bool {
+    fn has_class(&self, usage: SeriesUsage<'_>, owners: &Owners<'_>) -> bool {
         owners.kind(usage.namespace, usage.pod).is_some()
             || self.spec.meters.iter().any(|it| it.name == usage.meter && it.smooth_as.is_some())
     }
@@ -216,7 +216,7 @@ impl History<'_> {
 }
 
 impl Collected {
-    fn add(&mut self, usage: metering::Usage<'_>, has_class: bool) {
+    fn add(&mut self, usage: SeriesUsage<'_>, has_class: bool) {
         let amount = usage.amount - usage.late;
         let workspace = self.workspaces.number(usage.namespace);
         let is_interactive = usage.smoothing == Smoothing::Interactive;

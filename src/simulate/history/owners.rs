@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::{
     api::{Labels, capacity::ClassRule},
     engine::{Millis, Smoothing},
-    metering::{Pods, Run},
+    metering::{PodFacts, Run},
     prometheus::{Answer, Client, Error, Query},
     workload::{Work, classify},
 };
@@ -76,7 +76,7 @@ fn is_kind(label: &str) -> bool {
     !matches!(label, "" | "<none>")
 }
 
-impl Pods for Owners<'_> {
+impl PodFacts for Owners<'_> {
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
         let kind = self.kind(namespace, pod).unwrap_or("");
         classify(self.rules, Work { namespace, kind, labels: &Labels::default() }).smoothing

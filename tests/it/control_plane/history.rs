@@ -10,7 +10,7 @@ use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
     engine::{Millis, Policy, Smoothing, Stage, cu_seconds},
-    metering::{Meter, Pods, Reader, Run},
+    metering::{Meter, MeterReader, PodFacts, Run},
     prometheus::{Client, Connection},
 };
 use serde_json::{Value, json};
@@ -107,7 +107,7 @@ static PROMETHEUS: LazyLock<Prometheus> = LazyLock::new(|| {
 #[derive(Clone, Copy)]
 struct Known(Option<Run>);
 
-impl Pods for Known {
+impl PodFacts for Known {
     fn smoothing(&self, _: &str, _: &str) -> Smoothing {
         Smoothing::Interactive
     }
@@ -121,7 +121,7 @@ impl Pods for Known {
 struct Metered {
     policy: Policy,
     meters: [Meter; 1],
-    reader: Reader,
+    reader: MeterReader,
     checkpoint: Checkpoint,
     gravest: Stage,
     runtime: Runtime,
@@ -136,7 +136,7 @@ impl Metered {
         checkpoint.metering.set_members(&BTreeMap::from([("a".into(), 0)]), |_| None, start, start);
         Self {
             meters: [Meter::from(&spec.meters[0])],
-            reader: Reader::new(Arc::new(client), policy.timepoint, 2 * MINUTE),
+            reader: MeterReader::new(Arc::new(client), policy.timepoint, 2 * MINUTE),
             gravest: Stage::NotOverloaded,
             runtime: Builder::new_current_thread().enable_all().build().unwrap(),
             policy,

@@ -3,14 +3,16 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Kind, Manifest, Owner, Work, Workspace, classify, manifest::Spec, resources};
+use super::{
+    Kind, Manifest, NamespaceInventory, OwnerRef, Work, classify, manifest::Spec, resources,
+};
 use crate::{
     api::{Labels, capacity::CapacitySpec},
     engine::Class,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Sender {
+pub enum Requester {
     /// One of Kubernetes' own controllers, or a kubelet.
     Kubernetes,
     /// One of `trustedScalers`.
@@ -39,12 +41,12 @@ pub enum Operation<'a> {
 pub struct Attempt<'a> {
     pub namespace: &'a str,
     pub kind: Kind,
-    pub sender: Sender,
+    pub requester: Requester,
     pub operation: Operation<'a>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Novelty {
+pub enum WorkStatus {
     InFlight,
     /// A pod of a workload that was admitted at `created`. It may still have that work's delay to
     /// wait out, but is never refused.
@@ -76,9 +78,9 @@ pub enum Start {
 pub fn judge(
     attempt: Attempt,
     spec: &CapacitySpec,
-    workspace: &Workspace,
+    workspace: &NamespaceInventory,
     now: Timestamp,
-) -> Novelty {
+) -> WorkStatus {
     let judge = Judge { attempt, spec, workspace, now };
     match (attempt.operation, attempt.kind) {
         (Operation::Create(new), Kind::HorizontalPodAutoscaler) => judge.autoscaler(None, new),
@@ -93,70 +95,72 @@ pub fn judge(
             judge.growth_of(kind.name(), name)
         }
         (Operation::Delete(old), Kind::Job) => judge.delete_job(old),
-        (Operation::Scale { .. } | Operation::Delete(_), _) => Novelty::InFlight,
+        (Operation::Scale { .. } | Operation::Delete(_), _) => WorkStatus::InFlight,
     }
 }
 
 struct Judge<'a> {
     attempt: Attempt<'a>,
     spec: &'a CapacitySpec,
-    workspace: &'a Workspace,
+    workspace: &'a NamespaceInventory,
     now: Timestamp,
 }
 
 impl Judge<'_> {
-    fn create(&self, new: &Manifest) -> Novelty {
-        let Attempt { kind, sender, .. } = self.attempt;
+    fn create(&self, new: &Manifest) -> WorkStatus {
+        let Attempt { kind, requester, .. } = self.attempt;
         if !would_run_pods(&new.spec) || (kind == Kind::Pod && self.continues_a_run(new)) {
-            return Novelty::InFlight;
+            return WorkStatus::InFlight;
         }
-        let owner = Owner::of(&new.metadata).filter(|owner| self.could_have_sent(owner));
+        let owner = OwnerRef::of(&new.metadata).filter(|owner| self.could_have_sent(owner));
         let class = || self.class_of(new, owner.as_ref());
         let start = match (&owner, kind) {
             // Holding a CronJob's Jobs would let them pile up.
-            (Some(Owner::BuiltIn { kind: Kind::CronJob, .. }), _)
-                if sender == Sender::Kubernetes =>
+            (Some(OwnerRef::BuiltIn { kind: Kind::CronJob, .. }), _)
+                if requester == Requester::Kubernetes =>
             {
                 Start::Workload
             }
-            (Some(Owner::BuiltIn { kind: Kind::CronJob, .. }), _) => Start::Job,
-            (Some(Owner::BuiltIn { kind, name }), Kind::Pod) if *kind != Kind::Pod => {
+            (Some(OwnerRef::BuiltIn { kind: Kind::CronJob, .. }), _) => Start::Job,
+            (Some(OwnerRef::BuiltIn { kind, name }), Kind::Pod) if *kind != Kind::Pod => {
                 return self.pod_of(*kind, name, class());
             }
-            (Some(Owner::BuiltIn { .. }), _) => return Novelty::InFlight,
-            (Some(Owner::Custom { id, .. }), _)
+            (Some(OwnerRef::BuiltIn { .. }), _) => return WorkStatus::InFlight,
+            (Some(OwnerRef::Custom { id, .. }), _)
                 if self.workspace.has_had_child(*id, self.now.as_millisecond()) =>
             {
-                return Novelty::InFlight;
+                return WorkStatus::InFlight;
             }
-            _ if sender == Sender::Kubernetes => return Novelty::InFlight,
+            _ if requester == Requester::Kubernetes => return WorkStatus::InFlight,
             (Some(_), Kind::Pod) => Start::FirstChild,
             (None, Kind::Pod) => Start::LonePod,
             (_, Kind::Job) => Start::Job,
             _ => Start::Workload,
         };
-        Novelty::New { class: class(), start }
+        WorkStatus::New { class: class(), start }
     }
 
     /// An owner reference counts only if that owner's controller plausibly sent the request.
-    fn could_have_sent(&self, owner: &Owner) -> bool {
-        let Attempt { kind, sender, .. } = self.attempt;
+    fn could_have_sent(&self, owner: &OwnerRef) -> bool {
+        let Attempt { kind, requester, .. } = self.attempt;
         // A pod may ask for children before its status says that it runs.
         let is_alive = |pod: &super::Pod| pod.ended.is_none() && !pod.gated;
         match owner {
             // As `kubectl create job --from` writes it. It only decides the class.
-            Owner::BuiltIn { kind: Kind::CronJob, .. } => kind == Kind::Job,
-            Owner::BuiltIn { kind: Kind::Pod, name } => {
-                sender != Sender::Person && self.workspace.pod(name).is_some_and(is_alive)
+            OwnerRef::BuiltIn { kind: Kind::CronJob, .. } => kind == Kind::Job,
+            OwnerRef::BuiltIn { kind: Kind::Pod, name } => {
+                requester != Requester::Person && self.workspace.pod(name).is_some_and(is_alive)
             }
-            Owner::BuiltIn { .. } if sender == Sender::Kubernetes => true,
+            OwnerRef::BuiltIn { .. } if requester == Requester::Kubernetes => true,
             // As Flink's JobManager makes TaskManagers, in the name of its own Deployment.
-            Owner::BuiltIn { .. } => {
+            OwnerRef::BuiltIn { .. } => {
                 let mut siblings =
                     self.workspace.pods.values().filter(|pod| pod.owner.as_ref() == Some(owner));
-                kind == Kind::Pod && sender != Sender::Person && siblings.any(|pod| is_alive(pod))
+                kind == Kind::Pod
+                    && requester != Requester::Person
+                    && siblings.any(|pod| is_alive(pod))
             }
-            Owner::Custom { .. } => sender != Sender::Person,
+            OwnerRef::Custom { .. } => requester != Requester::Person,
         }
     }
 
@@ -169,26 +173,28 @@ impl Judge<'_> {
         })
     }
 
-    fn pod_of(&self, kind: Kind, name: &str, class: Class) -> Novelty {
+    fn pod_of(&self, kind: Kind, name: &str, class: Class) -> WorkStatus {
         match self.workspace.workload(kind, name) {
             // Its controller heard of it before this replica did.
             None if kind != Kind::ReplicationController => {
-                Novelty::PodOf { class, created: self.now }
+                WorkStatus::PodOf { class, created: self.now }
             }
             Some(workload)
                 if workload.owner.as_ref().is_none_or(|owner| owner.kind() == "CronJob") =>
             {
-                Novelty::PodOf { class, created: workload.created }
+                WorkStatus::PodOf { class, created: workload.created }
             }
-            _ => Novelty::InFlight,
+            _ => WorkStatus::InFlight,
         }
     }
 
-    fn update(&self, old: &Manifest, new: &Manifest) -> Novelty {
+    fn update(&self, old: &Manifest, new: &Manifest) -> WorkStatus {
         // A sleeping workload counts as running, since its wake will not be judged.
         let asleep = self.size_asleep(&old.metadata.name);
-        if self.attempt.sender == Sender::Kubernetes || !(would_run_pods(&new.spec) || asleep > 0) {
-            return Novelty::InFlight;
+        if self.attempt.requester == Requester::Kubernetes
+            || !(would_run_pods(&new.spec) || asleep > 0)
+        {
+            return WorkStatus::InFlight;
         }
         let count = |spec: &Spec| spec.replicas.or(spec.parallelism).unwrap_or(0).max(asleep);
         let is_metered = |resource: &str| self.spec.meters_resource(resource);
@@ -199,9 +205,9 @@ impl Judge<'_> {
         } else if (old.spec.suspend && !self.has_run(old)) || (grows && !self.may_scale()) {
             Start::Growth
         } else {
-            return Novelty::InFlight;
+            return WorkStatus::InFlight;
         };
-        Novelty::New { class: self.class_of(new, Owner::of(&old.metadata).as_ref()), start }
+        WorkStatus::New { class: self.class_of(new, OwnerRef::of(&old.metadata).as_ref()), start }
     }
 
     /// `startTime` does not tell: suspending a Job can clear it.
@@ -219,26 +225,26 @@ impl Judge<'_> {
             || self.workspace.job_has_had_pod(&job.metadata.uid)
     }
 
-    fn autoscaler(&self, old: Option<&Manifest>, new: &Manifest) -> Novelty {
+    fn autoscaler(&self, old: Option<&Manifest>, new: &Manifest) -> WorkStatus {
         let raises = |old: &Manifest| {
             new.spec.min_replicas > old.spec.min_replicas
                 || new.spec.max_replicas > old.spec.max_replicas
         };
         if self.may_scale() || !old.is_none_or(raises) {
-            return Novelty::InFlight;
+            return WorkStatus::InFlight;
         }
         self.growth_of(&new.spec.scale_target_ref.kind, &new.spec.scale_target_ref.name)
     }
 
     /// With `concurrencyPolicy: Replace`, a CronJob deletes its running Job to make room for the
     /// next. That is the next one's first step.
-    fn delete_job(&self, job: &Manifest) -> Novelty {
-        let owner = Owner::of(&job.metadata).filter(|owner| owner.kind() == "CronJob");
+    fn delete_job(&self, job: &Manifest) -> WorkStatus {
+        let owner = OwnerRef::of(&job.metadata).filter(|owner| owner.kind() == "CronJob");
         let is_over = ["Complete", "Failed"].iter().any(|kind| job.condition(kind).is_some());
-        if self.attempt.sender != Sender::Kubernetes || owner.is_none() || is_over {
-            return Novelty::InFlight;
+        if self.attempt.requester != Requester::Kubernetes || owner.is_none() || is_over {
+            return WorkStatus::InFlight;
         }
-        Novelty::New { class: self.class_of(job, owner.as_ref()), start: Start::Growth }
+        WorkStatus::New { class: self.class_of(job, owner.as_ref()), start: Start::Growth }
     }
 
     /// The size that a wake may reach, from Overdraft's own record; 0 if it does not sleep.
@@ -249,23 +255,23 @@ impl Judge<'_> {
     }
 
     fn may_scale(&self) -> bool {
-        matches!(self.attempt.sender, Sender::Kubernetes | Sender::TrustedScaler)
+        matches!(self.attempt.requester, Requester::Kubernetes | Requester::TrustedScaler)
     }
 
     /// For a request that only names its workload.
-    fn growth_of(&self, kind: &str, name: &str) -> Novelty {
+    fn growth_of(&self, kind: &str, name: &str) -> WorkStatus {
         let workload = Kind::named(kind).and_then(|kind| self.workspace.workload(kind, name));
         let owner = workload.and_then(|workload| workload.owner.as_ref());
         let none = Labels::default();
         let class = self.class(kind, owner, workload.map_or(&none, |workload| &workload.labels));
-        Novelty::New { class, start: Start::Growth }
+        WorkStatus::New { class, start: Start::Growth }
     }
 
-    fn class_of(&self, object: &Manifest, owner: Option<&Owner>) -> Class {
+    fn class_of(&self, object: &Manifest, owner: Option<&OwnerRef>) -> Class {
         self.class(self.attempt.kind.name(), owner, &object.pod().metadata.labels)
     }
 
-    fn class(&self, kind: &str, owner: Option<&Owner>, labels: &Labels) -> Class {
+    fn class(&self, kind: &str, owner: Option<&OwnerRef>, labels: &Labels) -> Class {
         let kind = self.workspace.top_kind(kind, owner);
         classify(&self.spec.classes, Work { namespace: self.attempt.namespace, kind, labels }).class
     }
