@@ -143,7 +143,7 @@ fn shows_a_throttle_in_status_marks_events_and_metrics() {
     let row: Vec<&str> = table.lines().nth(1).unwrap().split_whitespace().collect();
     assert_eq!((&row[..4], row[7]), (&["shown", "F1", "F1", "InteractiveRejected"][..], "True"));
 
-    std::thread::sleep(std::time::Duration::from_secs(2));
+    tenant.wait_for_timepoints(2);
     assert_eq!(
         tenant.namespace()["metadata"]["resourceVersion"],
         namespace["metadata"]["resourceVersion"]

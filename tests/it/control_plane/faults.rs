@@ -1,7 +1,5 @@
 //! Faults of Prometheus, of the checkpoint and of the API server.
 
-use std::time::Duration;
-
 use overdraft::{cluster::Record, engine::Stage};
 use serde_json::{Value, json};
 
@@ -82,7 +80,7 @@ fn an_unreadable_checkpoint_is_kept_and_reported_and_throttles_nothing() {
     wait_until("the new cause", || {
         !condition_message(&tenant.capacity(), "Ready").contains("format")
     });
-    std::thread::sleep(Duration::from_secs(2));
+    Tenant::new("unreadable-neighbour", json!({})).overdraw(Stage::InteractiveDelay);
     assert_eq!(
         (tenant.api.get(&path), tenant.condition("Ready").as_str()),
         (damaged, "False/CheckpointUnreadable")

@@ -1,13 +1,17 @@
 //! Under a cap on its memory, floods leave the operator answering, with bounded Events and writes.
 
-use std::{process::Command, time::Instant};
+use std::{
+    process::Command,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+    time::Instant,
+};
 
 use overdraft::{admission::MAX_BODY_BYTES, engine::Stage};
 use serde_json::json;
 
 use crate::support::{
+    api::path,
     bench::in_parallel,
-    metric,
     objects::{creation_review, pod},
     process::stdout,
     stack::Stack,
@@ -26,32 +30,48 @@ fn floods_of_large_bodies_and_of_refusals_leave_it_answering() {
         Command::new("prlimit")
             .args([format!("--pid={}", stack.replicas[0].id()), format!("--data={}", 96 << 20)]),
     );
-    let (client, url, started) = (stack.webhook_client(), stack.webhook_url(0), Instant::now());
+    let (client, url) = (stack.webhook_client(), stack.webhook_url(0));
 
     let (large, sizes) = (
         bytes::Bytes::from(vec![b'x'; MAX_BODY_BYTES + 1]),
         [MAX_BODY_BYTES, MAX_BODY_BYTES + 1].repeat(24),
     );
+    let read_whole = AtomicUsize::new(0);
     in_parallel(48, &sizes, |size| {
-        // The answer may come, and the connection close, before the body has all been sent.
-        if let Ok(response) = client.post(&url).body(large.slice(..*size)).send() {
-            assert!([400, 408, 413].contains(&response.status().as_u16()), "{response:?}");
+        // A 408 or a 413 may close the connection before the body has all been sent.
+        let Ok(response) = client.post(&url).body(large.slice(..*size)).send() else { return };
+        match (response.status().as_u16(), *size > MAX_BODY_BYTES) {
+            (400, false) => drop(read_whole.fetch_add(1, Relaxed)),
+            (408, false) | (413, true) => {}
+            _ => panic!("{size} bytes: {response:?}"),
         }
     });
+    // More than are read at a time, so that some had to wait for their turn.
+    assert!(read_whole.load(Relaxed) > 2, "only {read_whole:?} large bodies were read");
+
+    let records =
+        path("ConfigMap", "overdraft", "") + "?labelSelector=overdraft.dev/record=refusals";
+    let before_flood = stack.api.get(&records)["metadata"]["resourceVersion"].take();
+    let started = Instant::now();
     let names: Vec<String> = (0..5000).map(|index| format!("flood-{index}")).collect();
     in_parallel(4, &names, |name| {
         let answer =
             client.post(&url).json(&creation_review("flooded", &pod(name))).send().unwrap();
         assert!(answer.text().unwrap().contains("CapacityLimitExceeded"));
     });
-
     tenant.create(&pod("after")).refused();
+
+    // Count only once the last refusal has been written, and so all that came before it.
+    let recorded = || stdout(&mut stack.api.overdraft(&["rejections", "flooded", "-o", "csv"]));
+    wait_until("the last refusal to be recorded", || recorded().contains(r#""after""#));
+    assert_eq!(recorded().lines().skip(1).count(), 500);
     let events = || tenant.api.list(&tenant.path("Event", "")).len() as u64;
-    wait_until("an Event", || events() > 0);
-    let writes =
-        metric(&stack.api.metrics(), "apiserver_request_total", &["\"configmaps\"", "\"PUT\""])
-            as u64;
+    wait_until("a minute's worth of Events", || events() >= 10);
     let seconds = started.elapsed().as_secs() + 1;
     assert!(events() <= 10 * (seconds / 60 + 2), "{} Events in {seconds} s", events());
-    assert!(writes <= 2 * seconds + 30, "{writes} writes in {seconds} s, checkpoints included");
+
+    let since = before_flood.as_str().unwrap();
+    let replay = format!("{records}&watch=true&timeoutSeconds=1&resourceVersion={since}");
+    let writes = stdout(&mut stack.api.kubectl(&["get", "--raw", &replay])).lines().count() as u64;
+    assert!((1..=seconds / 2 + 1).contains(&writes), "{writes} writes in {seconds} s");
 }

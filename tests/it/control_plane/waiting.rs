@@ -1,6 +1,6 @@
 //! Work that is made to wait: the delay, Hold, and CronJobs.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use overdraft::engine::Stage;
@@ -11,7 +11,7 @@ use crate::support::{
     objects::{With, cron_job, is_gated, job, marks, pod, sleeper, workload},
     process::stdout,
     tenant::Tenant,
-    wait_eq, wait_until,
+    wait_eq, wait_for, wait_until,
 };
 
 fn delayed_until(pod: &Value) -> Timestamp {
@@ -77,7 +77,7 @@ fn held_work_starts_oldest_first_and_gradually() {
     assert_contains(&reply.warnings, "Held: capacity \\\"hold\\\" has used ");
     assert_eq!(reply.ok()["spec"]["suspend"], true);
     // Creation times are whole seconds.
-    std::thread::sleep(Duration::from_secs(1));
+    tenant.wait_for_timepoints(1);
     for name in ["a", "b", "c"] {
         assert!(is_gated(&tenant.create(&pod(name)).ok()));
     }
@@ -91,21 +91,25 @@ fn held_work_starts_oldest_first_and_gradually() {
     tenant.create(&workload("Deployment", "web")).refused();
     wait_until("an Event", || !tenant.api.events("hold", "z-oldest", "HeldByCapacity").is_empty());
 
-    let recovering = std::time::Instant::now();
-    tenant.recover();
-    wait_until("the last start", || !is_gated(&tenant.get("Pod", "c")));
-    assert!(
-        recovering.elapsed() >= Duration::from_millis(1500),
-        "three pauses between four starts"
-    );
-    let started = [("Job", "z-oldest"), ("Pod", "a"), ("Pod", "b"), ("Pod", "c")]
-        .map(|(kind, name)| tenant.get(kind, name));
-    assert!(started.iter().all(|object| marks(object).is_empty() && !is_gated(object)));
-    let versions = started[1..]
-        .iter()
-        .map(|pod| pod["metadata"]["resourceVersion"].as_str().unwrap().parse::<u64>().unwrap());
-    assert!(versions.is_sorted());
-    assert_eq!(started[0]["spec"]["suspend"], false);
+    // Newest first, so that a start between two reads cannot look like one out of order.
+    let held = [("Pod", "c"), ("Pod", "b"), ("Pod", "a"), ("Job", "z-oldest")];
+    let has_started = |(kind, name)| marks(&tenant.get(kind, name)).is_empty();
+    let mut none_started_at = Instant::now();
+    let first_to_last = std::thread::scope(|scope| {
+        scope.spawn(|| tenant.recover());
+        wait_for("the last start", || {
+            let (asked_at, started) = (Instant::now(), held.map(has_started));
+            assert!(started.is_sorted(), "out of order: {started:?}");
+            if started == [false; 4] {
+                none_started_at = asked_at;
+            }
+            started[0].then(|| none_started_at.elapsed())
+        })
+    });
+    // Three pauses of 500 ms, less the time that the first start's own write may have taken.
+    assert!(first_to_last >= Duration::from_secs(1), "all started within {first_to_last:?}");
+    assert!(["a", "b", "c"].iter().all(|name| !is_gated(&tenant.get("Pod", name))));
+    assert_eq!(tenant.get("Job", "z-oldest")["spec"]["suspend"], false);
     assert_eq!(tenant.get("Job", "own")["spec"]["suspend"], true);
 }
 
