@@ -50,6 +50,9 @@ pub const LIFT_NAMESPACE: &str = "lift.overdraft.dev/";
 /// On a Capacity: a request to remove debt.
 pub const FORGIVE: &str = "overdraft.dev/forgive";
 
+/// Only in a replica's memory, on a resource that it goes on with an older spec of: the reason.
+pub const UNREADABLE: &str = "overdraft.dev/unreadable";
+
 /// On the ConfigMaps that Overdraft keeps: what they hold.
 pub const RECORD: &str = "overdraft.dev/record";
 /// On those ConfigMaps: the UID of the Capacity, since a name can be used again.

@@ -11,6 +11,7 @@ use std::{
 use futures::{TryFutureExt, future::OptionFuture};
 use tokio::{
     runtime::{Builder, Handle},
+    sync::Semaphore,
     task::JoinSet,
 };
 use tokio_util::sync::CancellationToken;
@@ -31,6 +32,8 @@ use crate::{
 
 /// Each costs memory, and a node may have hundreds of cores.
 const MAX_WEBHOOK_THREADS: usize = 4;
+/// For each controller.
+const WRITES_AT_ONCE: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -117,22 +120,20 @@ impl Args {
         // The same pod may run twice, after a restart of its container.
         let replica = format!("{}_{:x}", self.replica, jiff::Timestamp::now().as_microsecond());
         let election = Election::new(&cluster, replica, self.lease_duration.into());
-        let context = Context {
-            events: Events::start(cluster.client.clone(), self.replica.clone(), &mut tasks),
+        let events = Events::start(cluster.client.clone(), self.replica.clone(), &mut tasks);
+        let context = || Context {
             cluster: cluster.clone(),
             cache: cache.clone(),
-            prometheus: Arc::new(prometheus),
+            events: events.clone(),
             term: election.term(),
+            prometheus: Arc::new(prometheus.with_own_queue()),
+            api_turns: Arc::new(Semaphore::new(WRITES_AT_ONCE)),
         };
-        let capacities =
-            capacity::Controller::new(context.clone(), self.settle.millis(), &registry)?;
-        let factories = connection_factory::Controller::new(
-            context.clone(),
-            self.factories.clone(),
-            &registry,
-        )?;
+        let capacities = capacity::Controller::new(context(), self.settle.millis(), &registry)?;
+        let factories =
+            connection_factory::Controller::new(context(), self.factories.clone(), &registry)?;
         let sleepers = (self.waker_image.clone())
-            .map(|image| dehydration::Controller::new(context.clone(), image, &registry))
+            .map(|image| dehydration::Controller::new(context(), image, &registry))
             .transpose()?;
         let releaser = Releaser::new(&registry)?;
         let recorder = Arc::new(Recorder::new(&registry)?);
@@ -141,7 +142,7 @@ impl Args {
             return Ok(());
         };
         let webhook = Webhook::new(
-            cache,
+            cache.clone(),
             recorder.clone(),
             username,
             self.trusted_scalers.clone(),
@@ -150,6 +151,7 @@ impl Args {
         let listener = webhook_threads.spawn(serve::bind(self.webhook_listen)).await??;
         caught_up.store(true, Ordering::Release);
 
+        let context = context();
         let lead = || async {
             let mut restraints = capacity::restraint::of_capacities();
             restraints.extend(sleepers.is_some().then(dehydration::restraint::of_sleep));
@@ -175,7 +177,7 @@ impl Args {
             Ok(())
         };
         let record = async {
-            recorder.run(&cluster, &context.cache, &context.events, &stopped).await;
+            recorder.run(&cluster, &cache, &events, &stopped).await;
             Ok(())
         };
         tokio::select! {

@@ -115,17 +115,12 @@ impl ClusterView {
         self.operation_labels.clone()
     }
 
-    pub fn set_capacity(&mut self, name: &str, capacity: Option<Capacity>) {
-        let identity = |capacity: &Capacity| (capacity.uid(), capacity.metadata.generation);
-        let capacity = capacity.filter(|capacity| capacity.metadata.deletion_timestamp.is_none());
-        let same_spec =
-            capacity.as_ref().map(identity) == self.capacities.get(name).map(|it| identity(it));
+    pub fn set_capacity(&mut self, name: &str, capacity: Option<Arc<Capacity>>) {
+        let identity = |capacity: &Arc<Capacity>| (capacity.uid(), capacity.metadata.generation);
+        let same_spec = capacity.as_ref().map(identity) == self.capacities.get(name).map(identity);
         let name: Arc<str> = name.into();
         match capacity {
-            Some(mut capacity) => {
-                capacity.metadata.managed_fields = None;
-                self.capacities.insert(name.clone(), Arc::new(capacity))
-            }
+            Some(capacity) => self.capacities.insert(name.clone(), capacity),
             None => self.capacities.remove(&name),
         };
         if same_spec {

@@ -29,7 +29,6 @@ pub enum Change<'a, T> {
         name: &'a str,
         object: T,
     },
-    /// Deleted, or changed into something that cannot be read.
     Remove {
         namespace: &'a str,
         name: &'a str,
@@ -90,7 +89,8 @@ impl Scope {
     }
 }
 
-/// Calls `on_change` for ever, through any failure of the API server.
+/// Calls `on_change` for ever, through any failure of the API server. A version of an object that
+/// cannot be read is passed over, so the caller keeps the last one that could.
 pub async fn watch<T>(client: Client, scope: Scope, mut on_change: impl FnMut(Change<T>))
 where
     T: DeserializeOwned + Send + Sync + 'static,
@@ -132,8 +132,7 @@ where
             // A deletion carries the object's last state, such as when its containers finished.
             Some(Ok(object)) => on_change(Change::Put { namespace, name, object }),
             Some(Err(error)) => {
-                tracing::warn!(kind, namespace, name, %error, "ignoring an object that cannot be read");
-                on_change(Change::Remove { namespace, name });
+                tracing::warn!(kind, namespace, name, %error, "ignoring a version that cannot be read");
             }
             None => {}
         }

@@ -57,14 +57,24 @@ impl Client {
             })?;
         let shown_url =
             (url.origin().ascii_serialization() + url.path().trim_end_matches('/')).into();
-        Ok(Self {
-            turns: Semaphore::new(QUERIES_AT_ONCE),
+        Ok(Self::idle(url, shown_url, connection))
+    }
+
+    /// A client of the same Prometheus, whose queries do not wait for this one's.
+    pub fn with_own_queue(&self) -> Self {
+        Self::idle(self.url.clone(), self.shown_url.clone(), self.connection.clone())
+    }
+
+    fn idle(url: Url, shown_url: Arc<str>, connection: Connection) -> Self {
+        let turns = Semaphore::new(QUERIES_AT_ONCE);
+        Self {
             url,
             shown_url,
             connection,
+            turns,
             http: Mutex::default(),
             pending: Mutex::default(),
-        })
+        }
     }
 
     pub async fn query(&self, query: Query) -> Result<Arc<Answer>, Error> {

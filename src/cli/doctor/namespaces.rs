@@ -21,8 +21,8 @@ pub async fn check(cluster: &Cluster, capacities: &[Capacity]) -> Vec<Finding> {
     };
     // The operator's own rules for who has what.
     let mut state = ClusterView::new(&cluster.namespace);
-    for capacity in capacities {
-        state.set_capacity(&capacity.name_any(), Some(capacity.clone()));
+    for capacity in capacities.iter().filter(|it| it.metadata.deletion_timestamp.is_none()) {
+        state.set_capacity(&capacity.name_any(), Some(capacity.clone().into()));
     }
     for namespace in listed.iter().filter(|it| it.metadata.deletion_timestamp.is_none()) {
         let labels = namespace.labels().iter().collect();

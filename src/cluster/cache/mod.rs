@@ -21,11 +21,11 @@ use tokio::{
 };
 
 use super::{
-    Cluster, ClusterView, Namespace,
+    Cluster, ClusterView, Namespace, Resources,
     watch::{Change, Scope, watch},
 };
 use crate::{
-    api::Capacity,
+    api::{Capacity, DehydrationPolicy},
     engine::Millis,
     workload::{Kind, Manifest, Pod, Trace, Workload},
 };
@@ -44,6 +44,9 @@ const WATCHES: usize = WORKLOAD_KINDS.len() + 3;
 const REMEMBER_PODS: Millis = 420_000;
 
 pub struct Cache {
+    pub capacities: Resources<Capacity>,
+    /// Empty unless sleep is followed.
+    pub policies: Resources<DehydrationPolicy>,
     state: RwLock<ClusterView>,
     watches: AtomicUsize,
     listed: Sender<Vec<&'static str>>,
@@ -59,16 +62,17 @@ impl Cache {
     /// Starts watching. The watches end when `tasks` is dropped.
     pub fn start(cluster: &Cluster, tasks: &mut JoinSet<()>) -> Arc<Self> {
         let cache = Arc::new(Self {
+            capacities: Resources::default(),
+            policies: Resources::default(),
             state: RwLock::new(ClusterView::new(&cluster.namespace)),
             watches: WATCHES.into(),
             listed: Sender::default(),
             changed: Sender::default(),
         });
         let client = || cluster.watcher.clone();
-        let this = cache.clone();
-        tasks.spawn(watch(client(), Scope::of::<Capacity>(), move |change| {
-            this.on_capacity(change)
-        }));
+        let (this, watcher) = (cache.clone(), client());
+        tasks
+            .spawn(async move { this.capacities.follow(watcher, |it| this.on_capacity(it)).await });
         let this = cache.clone();
         tasks.spawn(watch(client(), Scope::of::<core::Namespace>(), move |change| {
             this.on_namespace(change)
@@ -123,7 +127,7 @@ impl Cache {
         });
     }
 
-    fn on_capacity(&self, change: Change<Capacity>) {
+    fn on_capacity(&self, change: Change<Arc<Capacity>>) {
         let mut state = self.state.write();
         let is_routine = matches!(&change, Change::Put { name, object, .. }
             if state.capacities().get(*name).is_some_and(|old| differs_only_in_figures(old, object)));

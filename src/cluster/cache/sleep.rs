@@ -29,7 +29,9 @@ struct WithSpec<T> {
 impl Cache {
     /// Also follows what it takes to undo a sleep. Call it before asking whether the cache is filled.
     pub fn follow_sleep(self: &Arc<Self>, cluster: &Cluster, tasks: &mut JoinSet<()>) {
-        self.follow::<DehydrationPolicy, _>(cluster, tasks, Self::on_policy);
+        self.watches.fetch_add(1, Ordering::Relaxed);
+        let (this, watcher) = (self.clone(), cluster.watcher.clone());
+        tasks.spawn(async move { this.policies.follow(watcher, |it| this.on_policy(it)).await });
         self.follow::<EndpointSlice, _>(cluster, tasks, |cache, change: Change<Slice>| {
             cache.on_network(change, |network| &mut network.slices, |slice| slice);
         });
@@ -66,22 +68,20 @@ impl Cache {
         }));
     }
 
-    fn on_policy(&self, change: Change<DehydrationPolicy>) {
+    fn on_policy(&self, change: Change<Arc<DehydrationPolicy>>) {
         let inventory = &mut self.state.write().inventory;
         match change {
-            Change::Put { namespace, name, mut object }
-                if object.metadata.deletion_timestamp.is_none() =>
-            {
-                (object.metadata.managed_fields, object.metadata.annotations) = (None, None);
-                inventory.get_mut(namespace).policies.insert(name.into(), Arc::new(object));
+            Change::Put { namespace, name, object } => {
+                inventory.get_mut(namespace).policies.insert(name.into(), object);
             }
-            Change::Put { namespace, name, .. } | Change::Remove { namespace, name } => {
+            Change::Remove { namespace, name } => {
                 inventory.get_mut(namespace).policies.remove(name);
             }
             Change::Listed(listed) => {
                 for (namespace, workspace) in inventory.iter_mut() {
                     workspace.policies.retain(|name, _| listed.contains(namespace, name));
                 }
+                self.mark_listed("DehydrationPolicy");
             }
         }
         self.changed.send_replace(());
