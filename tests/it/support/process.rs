@@ -57,10 +57,14 @@ impl Drop for Process {
 
 /// One of the programs that `hack/tools` pins.
 pub fn tool(name: &str) -> PathBuf {
-    static TOOLS: LazyLock<String> = LazyLock::new(|| {
-        stdout(Command::new(format!("{ROOT}/hack/tools")).stderr(Stdio::inherit()))
-    });
-    Path::new(TOOLS.trim()).join(name)
+    static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| fetch("tools", &[]));
+    TOOLS.join(name)
+}
+
+/// Runs a script in `hack` that installs something, and returns the folder that it prints.
+pub fn fetch(script: &str, args: &[&str]) -> PathBuf {
+    let mut script = Command::new(format!("{ROOT}/hack/{script}"));
+    stdout(script.args(args).stderr(Stdio::inherit())).trim().into()
 }
 
 /// `target/debug` or `target/release`, whichever this program was built into.

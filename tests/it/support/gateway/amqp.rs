@@ -1,4 +1,4 @@
-//! Debian's RabbitMQ, and a publisher that writes frames by hand: it can split them anywhere, and is
+//! RabbitMQ, and a publisher that writes frames by hand: it can split them anywhere, and is
 //! fast enough to load a broker.
 
 use std::{
@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::connect;
-use crate::support::process::{Process, free_port, scratch};
+use crate::support::process::{Process, fetch, free_port, scratch};
 
 pub struct Rabbit {
     pub port: u16,
@@ -16,16 +16,29 @@ pub struct Rabbit {
 }
 
 impl Rabbit {
+    /// Debian's, which is 3.10.
     pub fn start() -> Self {
+        Self::run(Path::new("/usr/bin"), Path::new("/usr/lib/rabbitmq/bin"))
+    }
+
+    /// conda-forge's.
+    pub fn start_version_4() -> Self {
+        let erlang = fetch("tools", &["rabbitmq-server=4.2.5"]);
+        Self::run(&erlang, &erlang.with_file_name("lib/rabbitmq/sbin"))
+    }
+
+    /// `erlang` and `scripts` are the folders of `erl` and of `rabbitmq-server`.
+    fn run(erlang: &Path, scripts: &Path) -> Self {
         let [port, mapper_port, cluster_port] = [(); 3].map(|()| free_port());
         let dir = scratch(&format!("rabbitmq-{port}"));
         let (log, home) = (dir.join("log"), dir.display());
         // Erlang would otherwise start a port mapper that outlives the test.
         let mapper = ["-address", "127.0.0.1", "-port", &mapper_port.to_string()];
-        let mapper = Process::start(&log, Path::new("epmd"), &mapper);
+        let mapper = Process::start(&log, &erlang.join("epmd"), &mapper);
         connect(mapper_port);
         let command = [
             format!("HOME={home}"),
+            format!("PATH={}:/usr/bin:/bin", erlang.display()),
             format!("ERL_EPMD_PORT={mapper_port}"),
             format!("RABBITMQ_NODENAME=test{port}@localhost"),
             "RABBITMQ_NODE_IP_ADDRESS=127.0.0.1".into(),
@@ -40,7 +53,7 @@ impl Rabbit {
                 .into(),
             // Makes the script replace itself with the broker, which can then be killed.
             "RABBITMQ_ALLOW_INPUT=true".into(),
-            "/usr/lib/rabbitmq/bin/rabbitmq-server".into(),
+            scripts.join("rabbitmq-server").display().to_string(),
         ];
         let broker = Process::start(&log, Path::new("env"), &command);
         connect(port);

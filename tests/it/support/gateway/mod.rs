@@ -12,6 +12,7 @@ use std::{
     net::TcpStream,
     ops::Range,
     path::{Path, PathBuf},
+    sync::LazyLock,
     thread,
     time::{Duration, Instant},
 };
@@ -22,7 +23,7 @@ use serde_json::{Value, json};
 use super::{
     PATIENCE, assert_contains, metric,
     objects::With,
-    process::{Process, free_port, overdraft, scratch},
+    process::{Process, fetch, free_port, overdraft, scratch},
     wait_for, wait_until,
 };
 
@@ -188,9 +189,15 @@ pub fn write_in_pieces(mut stream: &TcpStream, mut bytes: &[u8], random: &mut fa
     }
 }
 
-/// Runs one of the scripts beside the tests with Debian's Python, which has the clients.
+/// The folder in which `hack/clients` has installed the client libraries, Python and Node.js.
+pub fn clients() -> &'static Path {
+    static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| fetch("clients", &[]));
+    &FOLDER
+}
+
+/// Runs one of the scripts beside the tests with the Python that has the clients.
 pub fn python(script: &str, args: &[&str]) -> std::process::Command {
-    let mut command = std::process::Command::new("/usr/bin/python3");
+    let mut command = std::process::Command::new(clients().join("bin/python"));
     let folder = Path::new(super::process::ROOT).join("tests/it/debian/gateway");
     command.arg("-B").arg(folder.join(script)).args(args);
     command
