@@ -1,6 +1,6 @@
 //! Decides what happens to one request.
 
-use std::sync::Arc;
+use std::{ops::Deref, sync::Arc};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -15,7 +15,7 @@ use crate::{
         names,
         refusal::{Refusal, RefusalOutcome},
     },
-    cluster::Cache,
+    cluster::ClusterView,
     engine::{Cause, Class, Throttle, Verdict, timestamp},
     workload::{Attempt, Kind, Manifest, Operation, Requester, Start, WorkStatus, judge},
 };
@@ -36,16 +36,16 @@ pub(super) enum Effect {
     Warn,
 }
 
-/// `None` admits it as it is.
-pub(super) fn decide(
+/// `None` admits the object as it is. `view` may take a lock, so nothing is parsed while it is held.
+pub(super) fn decide<V: Deref<Target = ClusterView>>(
     request: &Request,
     requester: Requester,
-    cache: &Cache,
+    view: impl Fn() -> V,
     now: Timestamp,
 ) -> Result<Option<Decision>, serde_json::Error> {
     let namespace = &*request.namespace;
     let kind = Kind::of_resource(&request.resource.group, &request.resource.resource);
-    let capacity = cache.read().capacity_of(namespace).cloned();
+    let capacity = view().capacity_of(namespace).cloned();
     let throttle =
         capacity.as_ref().and_then(|capacity| capacity.status.as_ref()?.throttle.as_ref());
     let (Some(kind), Some(capacity), Some(throttle)) = (kind, &capacity, throttle) else {
@@ -68,11 +68,11 @@ pub(super) fn decide(
         (None, None) => return Ok(None),
     };
     let attempt = Attempt { namespace, kind, requester, operation };
-    let novelty = judge(attempt, &capacity.spec, cache.read().inventory.get(namespace), now);
+    let status = judge(attempt, &capacity.spec, view().inventory.get(namespace), now);
 
     let case = Case { request, kind, object, capacity, throttle, now };
     let verdict = |class| throttle.if_enforced(namespace, class, now);
-    Ok(match novelty {
+    Ok(match status {
         WorkStatus::InFlight => None,
         WorkStatus::PodOf { class, created } => match verdict(class) {
             Verdict::Delay(cause) if !throttle.audit => case.gate(class, cause, created),

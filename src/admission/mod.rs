@@ -15,11 +15,11 @@ use prometheus::{CounterVec, HistogramVec};
 pub use server::{MAX_BODY_BYTES, serve};
 
 use self::{
-    decision::{Decision, Effect},
+    decision::{Decision, Effect, decide},
+    refusals::Recorder,
     review::{Request, Response},
 };
 use crate::{
-    admission::refusals::Recorder,
     cluster::Cache,
     runtime::metrics::{self, Registry},
     workload::Requester,
@@ -28,6 +28,7 @@ use crate::{
 pub struct Webhook {
     cache: Arc<Cache>,
     recorder: Arc<Recorder>,
+    /// Overdraft's own writes always pass.
     own_username: String,
     trusted_scalers: Vec<String>,
     requests: CounterVec,
@@ -70,9 +71,12 @@ impl Webhook {
     fn review<'a>(&self, request: &'a Request) -> Response<'a> {
         let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
         let now = Timestamp::now();
-        let requester = self.requester(&request.user_info.username);
-        let decided =
-            requester.map_or(Ok(None), |it| decision::decide(request, it, &self.cache, now));
+        let username = &request.user_info.username;
+        let decided = if *username == self.own_username {
+            Ok(None)
+        } else {
+            decide(request, requester(username, &self.trusted_scalers), || self.cache.read(), now)
+        };
         let Decision { effect, message, record } = match decided {
             Ok(Some(decision)) => decision,
             Ok(None) => {
@@ -100,32 +104,22 @@ impl Webhook {
         self.count(result);
         response
     }
+}
 
-    /// `None` for Overdraft itself, whose writes always pass.
-    fn requester(&self, username: &str) -> Option<Requester> {
-        if username == self.own_username {
-            return None;
-        }
-        let account = username.strip_prefix("system:serviceaccount:");
-        if self.trusted_scalers.iter().any(|trusted| trusted == account.unwrap_or(username)) {
-            return Some(Requester::TrustedScaler);
-        }
-        Some(match account {
-            Some(account)
-                if account
-                    .strip_prefix("kube-system:")
-                    .is_some_and(|name| CONTROLLERS.contains(&name)) =>
-            {
-                Requester::Kubernetes
-            }
-            Some(_) => Requester::ServiceAccount,
-            None if username == "system:kube-controller-manager"
-                || username.starts_with("system:node:") =>
-            {
-                Requester::Kubernetes
-            }
-            None => Requester::Person,
-        })
+fn requester(username: &str, trusted_scalers: &[String]) -> Requester {
+    let account = username.strip_prefix("system:serviceaccount:");
+    let in_kube_system = account.and_then(|account| account.strip_prefix("kube-system:"));
+    let is_kubernetes = in_kube_system.is_some_and(|name| CONTROLLERS.contains(&name))
+        || username == "system:kube-controller-manager"
+        || username.starts_with("system:node:");
+    if trusted_scalers.iter().any(|trusted| trusted == account.unwrap_or(username)) {
+        Requester::TrustedScaler
+    } else if is_kubernetes {
+        Requester::Kubernetes
+    } else if account.is_some() {
+        Requester::ServiceAccount
+    } else {
+        Requester::Person
     }
 }
 
@@ -141,3 +135,6 @@ const CONTROLLERS: &[&str] = &[
     "replication-controller",
     "statefulset-controller",
 ];
+
+#[cfg(test)]
+mod tests;

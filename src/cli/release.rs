@@ -94,7 +94,7 @@ impl Args {
         let patience = std::time::Duration::from(self.timeout.min(Duration::from_secs(45)));
         let started = std::time::Instant::now();
         let mut is_announced = false;
-        while let Some(leader) = lease::leader(cluster).await? {
+        while let Some(leader) = lease::leader(cluster, std::time::Duration::ZERO).await? {
             if started.elapsed() > patience {
                 return Err(Error::failed(format!(
                     "the operator is running ({leader}), and would put everything back. Stop it with \

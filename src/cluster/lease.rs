@@ -44,17 +44,23 @@ impl Term {
 
 pub struct Election {
     api: Api<Lease>,
-    identity: String,
     duration: Duration,
     term: Term,
-    /// The version of the lease that was last seen, and since when.
-    seen: Mutex<(Option<String>, Instant)>,
+    candidate: Mutex<Candidate>,
+}
+
+/// Decides whether this replica may write itself into the lease.
+struct Candidate {
+    identity: String,
+    /// The version of the lease that was last seen, and since when it has been seen.
+    version: Option<String>,
+    unchanged_since: Instant,
 }
 
 impl Election {
     pub fn new(cluster: &Cluster, identity: String, duration: Duration) -> Self {
-        let seen = Mutex::new((None, Instant::now()));
-        Self { api: cluster.own(), identity, duration, term: Term::default(), seen }
+        let candidate = Candidate { identity, version: None, unchanged_since: Instant::now() };
+        Self { api: cluster.own(), duration, term: Term::default(), candidate: candidate.into() }
     }
 
     pub fn term(&self) -> Term {
@@ -112,33 +118,12 @@ impl Election {
 
     async fn claim(&self) -> Result<bool, kube::Error> {
         let lease = self.api.get_opt(names::OPERATOR).await?.unwrap_or_default();
-        let version = lease.metadata.resource_version.clone();
-        let old = lease.spec.unwrap_or_default();
-        let is_ours = old.holder_identity.as_ref() == Some(&self.identity);
-        let unchanged_for = {
-            let mut seen = self.seen.lock();
-            if seen.0 != version {
-                *seen = (version.clone(), Instant::now());
-            }
-            seen.1.elapsed()
-        };
-        if !is_ours && holder(&old).is_some() && unchanged_for < duration_of(&old) {
-            return Ok(false);
-        }
-        let now = Some(MicroTime(Timestamp::now()));
-        let spec = LeaseSpec {
-            holder_identity: Some(self.identity.clone()),
-            lease_duration_seconds: Some(self.duration.as_secs_f64().ceil() as i32),
-            acquire_time: if is_ours { old.acquire_time } else { now.clone() },
-            renew_time: now,
-            lease_transitions: Some(old.lease_transitions.unwrap_or(0) + i32::from(!is_ours)),
-            ..LeaseSpec::default()
-        };
-        let metadata = ObjectMeta { name: Some(names::OPERATOR.into()), ..lease.metadata };
-        let (lease, params) = (Lease { metadata, spec: Some(spec) }, PostParams::default());
-        match version {
-            Some(_) => self.api.replace(names::OPERATOR, &params, &lease).await?,
-            None => self.api.create(&params, &lease).await?,
+        let claim =
+            self.candidate.lock().claim(lease, self.duration, Instant::now(), Timestamp::now());
+        let Some(lease) = claim else { return Ok(false) };
+        match lease.metadata.resource_version {
+            Some(_) => self.api.replace(names::OPERATOR, &PostParams::default(), &lease).await?,
+            None => self.api.create(&PostParams::default(), &lease).await?,
         };
         Ok(true)
     }
@@ -146,26 +131,124 @@ impl Election {
     async fn release(&self) -> Result<(), kube::Error> {
         let mut lease = self.api.get(names::OPERATOR).await?;
         let spec = lease.spec.get_or_insert_default();
-        if spec.holder_identity.take_if(|holder| *holder == self.identity).is_some() {
+        if spec
+            .holder_identity
+            .take_if(|holder| *holder == self.candidate.lock().identity)
+            .is_some()
+        {
             self.api.replace(names::OPERATOR, &PostParams::default(), &lease).await?;
         }
         Ok(())
     }
 }
 
-fn holder(spec: &LeaseSpec) -> Option<&String> {
-    spec.holder_identity.as_ref().filter(|holder| !holder.is_empty())
+impl Candidate {
+    /// The lease to write, or `None` while another replica holds it. `now` is only for people to read.
+    fn claim(
+        &mut self,
+        lease: Lease,
+        duration: Duration,
+        clock: Instant,
+        now: Timestamp,
+    ) -> Option<Lease> {
+        if self.version != lease.metadata.resource_version {
+            (self.version, self.unchanged_since) = (lease.metadata.resource_version.clone(), clock);
+        }
+        let old = lease.spec.unwrap_or_default();
+        let is_ours = old.holder_identity.as_ref() == Some(&self.identity);
+        if !is_ours && holder(&old, clock - self.unchanged_since).is_some() {
+            return None;
+        }
+        let now = Some(MicroTime(now));
+        let spec = LeaseSpec {
+            holder_identity: Some(self.identity.clone()),
+            lease_duration_seconds: Some(duration.as_secs_f64().ceil() as i32),
+            acquire_time: if is_ours { old.acquire_time } else { now.clone() },
+            renew_time: now,
+            lease_transitions: Some(old.lease_transitions.unwrap_or(0) + i32::from(!is_ours)),
+            ..LeaseSpec::default()
+        };
+        let metadata = ObjectMeta { name: Some(names::OPERATOR.into()), ..lease.metadata };
+        Some(Lease { metadata, spec: Some(spec) })
+    }
 }
 
-fn duration_of(spec: &LeaseSpec) -> Duration {
-    Duration::from_secs(spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into())
+/// Who holds a lease that was last renewed `age` ago. Nobody does once it is as old as its duration.
+fn holder(spec: &LeaseSpec, age: Duration) -> Option<&String> {
+    let is_fresh = age.as_secs() < spec.lease_duration_seconds.unwrap_or(0).unsigned_abs().into();
+    spec.holder_identity.as_ref().filter(|holder| is_fresh && !holder.is_empty())
 }
 
-/// The replica that leads now, if any, judged by this machine's clock.
-pub async fn leader(cluster: &Cluster) -> Result<Option<String>, kube::Error> {
+/// The replica that leads now, if any. This machine's clock may be up to `skew` ahead of the leader's.
+pub async fn leader(cluster: &Cluster, skew: Duration) -> Result<Option<String>, kube::Error> {
     let lease = cluster.own::<Lease>().get_opt(names::OPERATOR).await?;
-    let spec = lease.and_then(|lease| lease.spec).unwrap_or_default();
-    let age = spec.renew_time.as_ref().map(|renewed| Timestamp::now().duration_since(renewed.0));
-    let is_fresh = age.is_some_and(|age| age.unsigned_abs() < duration_of(&spec));
-    Ok(holder(&spec).filter(|_| is_fresh).cloned())
+    Ok(lease.and_then(|lease| holder_at(&lease.spec?, Timestamp::now() - skew).cloned()))
+}
+
+fn holder_at(spec: &LeaseSpec, now: Timestamp) -> Option<&String> {
+    let age = now.duration_since(spec.renew_time.as_ref()?.0);
+    holder(spec, age.try_into().unwrap_or(Duration::ZERO))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::fixtures::{at, parse};
+
+    fn held_by(holder: &str, version: &str) -> Lease {
+        let time = MicroTime(at(0));
+        let spec = json!({"holderIdentity": holder, "leaseDurationSeconds": 15, "acquireTime": time, "renewTime": time});
+        parse(json!({"metadata": {"resourceVersion": version}, "spec": spec}))
+    }
+
+    /// What the replica `a` would write on seeing a lease at some second. Its wall clock is an hour ahead.
+    fn candidate() -> impl FnMut(Lease, u64) -> Option<Lease> {
+        let start = Instant::now();
+        let mut candidate =
+            Candidate { identity: "a".into(), version: None, unchanged_since: start };
+        move |lease, second| {
+            let clock = start + Duration::from_secs(second);
+            candidate.claim(lease, Duration::from_millis(1500), clock, at(3600))
+        }
+    }
+
+    #[test]
+    fn a_lease_that_is_absent_or_handed_over_is_taken_at_once() {
+        for lease in [Lease::default(), held_by("", "1")] {
+            let spec = candidate()(lease, 0).unwrap().spec.unwrap();
+            assert_eq!(
+                (spec.holder_identity, spec.lease_duration_seconds),
+                (Some("a".into()), Some(2))
+            );
+        }
+    }
+
+    #[test]
+    fn another_replicas_lease_is_taken_once_it_was_seen_unchanged_for_its_duration() {
+        let mut claim = candidate();
+        assert_eq!(claim(held_by("b", "1"), 100), None);
+        assert_eq!(claim(held_by("b", "2"), 110), None);
+        assert_eq!(claim(held_by("b", "2"), 124), None);
+        let taken = claim(held_by("b", "2"), 125).unwrap();
+        assert_eq!(taken.metadata.resource_version.as_deref(), Some("2"));
+        assert_eq!(taken.spec.unwrap().lease_transitions, Some(1));
+    }
+
+    #[test]
+    fn a_renewal_is_no_transition() {
+        let spec = candidate()(held_by("a", "1"), 0).unwrap().spec.unwrap();
+        assert_eq!((spec.acquire_time.unwrap().0, spec.renew_time.unwrap().0), (at(0), at(3600)));
+        assert_eq!(spec.lease_transitions, Some(0));
+    }
+
+    #[test]
+    fn an_onlooker_goes_by_the_time_of_the_last_renewal() {
+        let spec = held_by("b", "1").spec.unwrap();
+        assert_eq!(
+            [-60, 14, 15].map(|second| holder_at(&spec, at(second)).is_some()),
+            [true, true, false]
+        );
+    }
 }

@@ -5,6 +5,8 @@ mod client;
 mod context;
 pub mod driver;
 mod events;
+#[cfg(test)]
+pub mod fixtures;
 pub mod lease;
 pub mod network;
 pub mod owned;

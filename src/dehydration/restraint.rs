@@ -59,7 +59,7 @@ impl Restraint for Sleepers {
     fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
         let known = std::mem::take(&mut self.sizes);
         let throttles = Wanted { releasing: wanted.releasing && !self.throttles_hold, ..*wanted };
-        let planned = plan.changes.len();
+        let planned = plan.edits.len();
         for (namespace, workspace) in wanted.state.inventory.iter() {
             for kind in WorkloadKind::ALL.map(Kind::from) {
                 for (name, workload) in workspace.workloads_of(kind) {
@@ -73,7 +73,7 @@ impl Restraint for Sleepers {
                     self.sizes.extend(remembered.map(|size| (workload.uid.clone(), size)));
                     let sleeper = Sleeper { namespace, kind, name, workload, scaling };
                     let asleep = record.filter(|(_, it, _)| it.state == WorkloadState::Dehydrated);
-                    plan.changes.extend(sleeper.disown().or_else(|| match asleep {
+                    plan.edits.extend(sleeper.disown().or_else(|| match asleep {
                         Some((policy, record, sleep)) if !wanted.releasing => {
                             sleeper.keep_asleep(wanted, policy, record, sleep)
                         }
@@ -83,7 +83,7 @@ impl Restraint for Sleepers {
             }
         }
         self.handover.plan(wanted, plan);
-        if wanted.releasing && plan.changes.len() == planned && !plan.is_unfinished {
+        if wanted.releasing && plan.edits.len() == planned && !plan.is_unfinished {
             clear_statuses(wanted, plan);
         }
     }

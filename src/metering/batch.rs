@@ -50,7 +50,7 @@ impl<'a> Batch<'a> {
     ) -> Self {
         metering.set_meters(meters, reading.closed_until);
         let mut prepared = Vec::new();
-        for (meter, window) in meters.iter().zip(&reading.windows) {
+        for (meter, window) in meters.iter().zip(&reading.answers) {
             let Some(state) = metering.meters.get_mut(&meter.name) else { continue };
             let mut tracks = Tracks::new(meter, window);
             for (namespace, membership) in &metering.members {
@@ -148,7 +148,7 @@ impl<'a> Batch<'a> {
 
     /// Whether there is more of the past to read at once.
     pub fn is_behind(&self) -> bool {
-        self.reading.windows.iter().any(|window| window.to < self.reading.now)
+        self.reading.answers.iter().any(|window| window.to < self.reading.now)
     }
 
     /// Stores the cursors, and returns each meter's anomalies about what was closed.

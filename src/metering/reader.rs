@@ -34,7 +34,7 @@ pub(super) struct MeterAnswer {
 
 /// What every meter answered, for a [`super::Batch`] to book.
 pub struct Reading {
-    pub(super) windows: Vec<MeterAnswer>,
+    pub(super) answers: Vec<MeterAnswer>,
     pub(super) closed_until: Millis,
     pub(super) now: Millis,
     pub(super) timepoint: Millis,
@@ -51,12 +51,12 @@ impl Reading {
         now: Millis,
         policy: &crate::engine::Policy,
     ) -> Self {
-        let windows = answers
+        let answers = answers
             .into_iter()
             .map(|answer| MeterAnswer { answer, to: now, sampled_until: None })
             .collect();
         Self {
-            windows,
+            answers,
             closed_until,
             now,
             timepoint: policy.timepoint,
@@ -107,13 +107,13 @@ impl MeterReader {
             self.read_meter(meter, metering, closed_until, now).map_err(named)
         });
         let read = try_join_all(reads).await.inspect_err(|_| self.answering_since = None)?;
-        let (progress, windows): (Vec<_>, Vec<_>) = read.into_iter().unzip();
+        let (progress, answers): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         if progress.iter().any(|progress| progress.has_resumed) {
             self.answering_since = None;
         }
         self.progress = meters.iter().map(|meter| meter.expression.clone()).zip(progress).collect();
         Ok(Reading {
-            windows,
+            answers,
             closed_until,
             now,
             timepoint: self.timepoint,

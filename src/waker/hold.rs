@@ -2,9 +2,13 @@
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use tokio::{io::copy_bidirectional_with_sizes, net::TcpStream, time::timeout};
+use tokio::{
+    io::copy_bidirectional_with_sizes,
+    net::TcpStream,
+    time::{Instant, timeout},
+};
 
-use super::{Waker, doors::Door};
+use super::{Waker, listeners::Listener};
 use crate::runtime::serve::tune_for_relay;
 
 /// Waiting for a pod. One more still wakes its workload, but is closed at once.
@@ -19,7 +23,7 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const RETRY_REFUSED: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
-enum Closed {
+enum Dropped {
     #[error("no workload is behind this port")]
     NoRoute,
     #[error("too many connections are held or open")]
@@ -33,18 +37,18 @@ impl Waker {
         if let Err(closed) = self.join(client, port).await {
             tracing::debug!(port, why = %closed, "closed a connection");
             self.count(match closed {
-                Closed::NoRoute => "no_route",
-                Closed::OverLimit => "over_limit",
-                Closed::TimedOut => "timed_out",
+                Dropped::NoRoute => "no_route",
+                Dropped::OverLimit => "over_limit",
+                Dropped::TimedOut => "timed_out",
             });
         }
     }
 
-    async fn join(self: &Arc<Self>, mut client: TcpStream, port: u16) -> Result<(), Closed> {
-        let door = self.door(port).ok_or(Closed::NoRoute)?;
-        self.demand(&door.uid);
-        let _open = self.open.try_acquire().map_err(|_| Closed::OverLimit)?;
-        let mut pod = self.hold(&door).await?;
+    async fn join(self: &Arc<Self>, mut client: TcpStream, port: u16) -> Result<(), Dropped> {
+        let listener = self.listeners.lock().get(port, Instant::now()).ok_or(Dropped::NoRoute)?;
+        self.demand(&listener.uid);
+        let _open = self.open.try_acquire().map_err(|_| Dropped::OverLimit)?;
+        let mut pod = self.hold(&listener).await?;
         self.count("joined");
         let passed = async {
             tune_for_relay(&client)?;
@@ -56,25 +60,25 @@ impl Waker {
         Ok(())
     }
 
-    async fn hold(self: &Arc<Self>, door: &Door) -> Result<TcpStream, Closed> {
-        let _held = self.held.try_acquire().map_err(|_| Closed::OverLimit)?;
+    async fn hold(self: &Arc<Self>, listener: &Listener) -> Result<TcpStream, Dropped> {
+        let _held = self.held.try_acquire().map_err(|_| Dropped::OverLimit)?;
         let patience = self.view.borrow().wake_timeout();
         let gauge = self.metrics.held.with_label_values::<&str>(&[]);
         gauge.inc();
-        let pod = timeout(patience, self.reach(door)).await;
+        let pod = timeout(patience, self.reach(listener)).await;
         gauge.dec();
-        pod.map_err(|_| Closed::TimedOut)
+        pod.map_err(|_| Dropped::TimedOut)
     }
 
-    async fn reach(self: &Arc<Self>, door: &Door) -> TcpStream {
+    async fn reach(self: &Arc<Self>, listener: &Listener) -> TcpStream {
         // One handshake at a time. Were all that are held let go at once, they would overflow a
         // small listen backlog, and the pod would reset those that it had half accepted.
-        let _turn = door.turn.lock().await;
+        let _turn = listener.turn.lock().await;
         let (mut changes, mut patience) = (self.view.subscribe(), FIRST_CONNECT_TIMEOUT);
         loop {
-            let backend = changes.borrow_and_update().backend(&door.route);
+            let backend = changes.borrow_and_update().backend(&listener.route);
             // Again, because the connection may have come before the news of the sleep.
-            self.demand(&door.uid);
+            self.demand(&listener.uid);
             let Some(backend) = backend else {
                 // The sender is `self`'s, so it cannot have gone.
                 let _ = changes.changed().await;

@@ -2,16 +2,13 @@
 //!
 //! It goes by the policy's status and the namespace's EndpointSlices alone, so it needs no operator.
 
-mod doors;
 mod hold;
+mod listeners;
 mod report;
 mod view;
 mod wake;
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::sync::Arc;
 
 use kube::Client;
 use parking_lot::Mutex;
@@ -23,7 +20,7 @@ use tokio::{
 
 pub use hold::{MAX_CONNECTIONS, MAX_HELD};
 
-use self::{doors::Door, view::View, wake::Demand};
+use self::{listeners::Listeners, view::View, wake::Demands};
 use crate::{
     cluster::Cluster,
     runtime::metrics::{self, Registry},
@@ -33,18 +30,16 @@ pub struct Waker {
     client: Client,
     namespace: String,
     view: watch::Sender<View>,
-    /// By the port that it listens on.
-    doors: Mutex<BTreeMap<u16, Door>>,
-    /// By the workload's UID.
-    demands: Mutex<HashMap<String, Demand>>,
+    listeners: Mutex<Listeners>,
+    demands: Mutex<Demands>,
     open: Semaphore,
     held: Semaphore,
     /// Anyone may ask for a check, and each costs the API server two requests.
     checking: tokio::sync::Mutex<()>,
-    metrics: Metrics,
+    metrics: WakerMetrics,
 }
 
-struct Metrics {
+struct WakerMetrics {
     connections: CounterVec,
     held: GaugeVec,
     wakes: CounterVec,
@@ -59,7 +54,7 @@ impl Waker {
         registry: &Registry,
         tasks: &mut JoinSet<()>,
     ) -> Result<Arc<Self>, metrics::Error> {
-        let metrics = Metrics {
+        let metrics = WakerMetrics {
             connections: registry.counter(
                 "waker_connections_total",
                 "Connections that were joined to a pod, or closed instead",
@@ -76,7 +71,7 @@ impl Waker {
             client: cluster.client.clone(),
             namespace: namespace.to_owned(),
             view: View::follow(cluster, namespace, policy, tasks),
-            doors: Mutex::default(),
+            listeners: Mutex::default(),
             demands: Mutex::default(),
             open: Semaphore::new(MAX_CONNECTIONS),
             held: Semaphore::new(MAX_HELD),
@@ -86,11 +81,15 @@ impl Waker {
     }
 
     pub fn readiness(&self) -> Result<(), &'static str> {
-        let (view, doors) = (self.view.borrow(), self.doors.lock());
+        let (view, listeners) = (self.view.borrow(), self.listeners.lock());
         if !view.is_filled() {
             return Err("the policy and the EndpointSlices have not been read yet");
         }
-        let is_listening = view.routes().all(|(_, route)| doors.contains_key(&route.waker_port));
+        let is_listening =
+            view.routes().all(|(_, route)| listeners.0.contains_key(&route.waker_port));
         is_listening.then_some(()).ok_or("not listening on every port yet")
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use hyper::StatusCode;
 use serde_json::json;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -52,9 +52,7 @@ impl Waker {
                 Ok(()) => Finding::Able,
                 Err(unable) => Finding::Unable(unable.to_string()),
             },
-            Some((Question::Demand, uid)) => {
-                Finding::Demanded(self.demands.lock().get(uid).map(|demand| demand.generation))
-            }
+            Some((Question::Demand, uid)) => Finding::Demanded(self.demands.lock().generation(uid)),
             None => return serve::text(StatusCode::NOT_FOUND, "try /check/UID or /demand/UID"),
         };
         serve::respond(StatusCode::OK, "application/json", json!(finding).to_string())
@@ -67,8 +65,8 @@ impl Waker {
         Scale::of(&self.client, &self.namespace, &workload).rehearse().await?;
         for route in &workload.routes {
             let service = || route.service.clone();
-            let door = self.door(route.waker_port).filter(|door| door.uid == uid);
-            door.ok_or_else(|| Unable::NotListening(service()))?;
+            let listener = self.listeners.lock().get(route.waker_port, Instant::now());
+            listener.filter(|it| it.uid == uid).ok_or_else(|| Unable::NotListening(service()))?;
             let pod = self.view.borrow().backend(route).ok_or_else(|| Unable::NoPod(service()))?;
             connect(pod, CONNECT_TIMEOUT).await.map_err(|error| Unable::Pod(service(), error))?;
         }

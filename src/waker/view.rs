@@ -18,37 +18,37 @@ use crate::{
     },
 };
 
-/// No more of it than is needed, so that a waker whose image is pinned can read a newer one.
+/// Only the fields that a waker needs, so that one whose image is pinned can read a newer policy.
 #[derive(Deserialize)]
-struct Policy {
-    metadata: Metadata,
-    spec: Spec,
+pub(super) struct TrimmedPolicy {
+    metadata: PolicyMetadata,
+    spec: PolicySpec,
     #[serde(default)]
-    status: Status,
+    status: PolicyStatus,
 }
 
 #[derive(Deserialize)]
-struct Metadata {
+struct PolicyMetadata {
     uid: String,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Spec {
+struct PolicySpec {
     wake_timeout: api::Duration,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Status {
+struct PolicyStatus {
     workloads: Vec<WorkloadStatus>,
 }
 
 #[derive(Default)]
 pub(super) struct View {
     /// Kept after its deletion, for the workloads that are not back yet.
-    policy: Option<Policy>,
-    slices: ByName<Slice>,
+    policy: Option<TrimmedPolicy>,
+    pub slices: ByName<Slice>,
     has_listed_slices: bool,
 }
 
@@ -84,7 +84,7 @@ impl View {
     }
 
     /// A new policy of the same name has its own waker, and may give these ports to other Services.
-    fn set_policy(&mut self, policy: Policy) {
+    pub fn set_policy(&mut self, policy: TrimmedPolicy) {
         if self.policy.as_ref().is_none_or(|own| own.metadata.uid == policy.metadata.uid) {
             self.policy = Some(policy);
         }

@@ -1,10 +1,10 @@
 //! Turns any number of connections into one wake.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::Waker;
+use super::{Waker, view::View};
 use crate::{
     api::dehydration::{Sleep, WorkloadStatus},
     cluster::{Scale, describe},
@@ -13,30 +13,53 @@ use crate::{
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 const AT_MOST_EVERY: Duration = Duration::from_millis(100);
 
-/// A connection came during the sleep that began at `generation`.
-#[derive(Clone, Copy)]
-pub(super) struct Demand {
-    pub generation: i64,
-    /// The time was up, so the next connection starts afresh.
+/// The sleeps during which a connection came, by the workload's UID.
+#[derive(Default)]
+pub(super) struct Demands(HashMap<String, Demand>);
+
+struct Demand {
+    /// Tells one sleep of a workload from the next.
+    generation: i64,
+    /// The wake ran out of time, so the next connection starts another.
     has_lapsed: bool,
+}
+
+impl Demands {
+    /// Notes a connection, and says whether it has to start a wake.
+    pub fn record(&mut self, uid: &str, generation: i64) -> bool {
+        let before = self.0.insert(uid.to_owned(), Demand { generation, has_lapsed: false });
+        before.is_none_or(|before| before.generation != generation || before.has_lapsed)
+    }
+
+    pub fn lapse(&mut self, uid: &str, generation: i64) {
+        if let Some(demand) = self.0.get_mut(uid).filter(|it| it.generation == generation) {
+            demand.has_lapsed = true;
+        }
+    }
+
+    pub fn generation(&self, uid: &str) -> Option<i64> {
+        self.0.get(uid).map(|demand| demand.generation)
+    }
+
+    pub fn forget_ended(&mut self, view: &View) {
+        self.0.retain(|uid, demand| {
+            let sleep = view.workload(uid).and_then(WorkloadStatus::sleep);
+            sleep.is_some_and(|sleep| sleep.generation == demand.generation)
+        });
+    }
 }
 
 impl Waker {
     pub(super) fn demand(self: &Arc<Self>, uid: &str) {
         let Some((workload, Sleep { generation, .. })) = self.sleep_of(uid) else { return };
-        let before =
-            self.demands.lock().insert(uid.to_owned(), Demand { generation, has_lapsed: false });
-        if before.is_some_and(|before| before.generation == generation && !before.has_lapsed) {
-            return;
+        if self.demands.lock().record(uid, generation) {
+            let waker = self.clone();
+            tokio::spawn(async move {
+                if !waker.wake(&workload.uid, generation).await {
+                    waker.demands.lock().lapse(&workload.uid, generation);
+                }
+            });
         }
-        let waker = self.clone();
-        tokio::spawn(async move {
-            if !waker.wake(&workload.uid, generation).await {
-                let mut demands = waker.demands.lock();
-                let own = demands.get_mut(&workload.uid).filter(|it| it.generation == generation);
-                own.into_iter().for_each(|demand| demand.has_lapsed = true);
-            }
-        });
     }
 
     /// The workload may still be up, with its zero on the way. So this waits for the zero and undoes

@@ -1,6 +1,8 @@
 //! Pure rules about Kubernetes' workloads: their class, and whether a request is new work.
 
 mod class;
+#[cfg(test)]
+pub mod fixtures;
 mod inventory;
 pub mod manifest;
 mod new_work;
@@ -16,3 +18,6 @@ pub use new_work::{Attempt, Operation, Requester, Start, WorkStatus, judge};
 pub use pod::{Container, Life, Pod};
 pub use scaling::{Scaling, SleepNote};
 pub use template::{Kind, OwnerRef, Workload};
+
+#[cfg(test)]
+mod tests;

@@ -18,3 +18,6 @@ pub fn of_capacities() -> Vec<Box<dyn Restraint>> {
         Box::new(cron_jobs::CronJobMarks),
     ]
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,21 +4,21 @@ mod metering;
 mod namespaces;
 mod webhook;
 
+use std::time::Duration;
+
 use ::kube::{ResourceExt, api::ListParams};
-use jiff::Timestamp;
-use k8s_openapi::api::coordination::v1::Lease;
 
 use super::{Error, kube, output::Format};
 use crate::{
     api::{Capacity, names},
-    cluster::{Cluster, describe, has_code},
+    cluster::{Cluster, describe, has_code, lease},
     prometheus::{Client, Connection},
     report::findings::{Check, Finding, Findings},
     runtime::Causes,
 };
 
 /// Allows for a clock here that is not the cluster's.
-const LEASE_GRACE_SECONDS: i64 = 30;
+const CLOCK_SKEW: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -86,16 +86,10 @@ fn see_logs(cluster: &Cluster) -> String {
 
 async fn leader(cluster: &Cluster) -> Finding {
     let (check, namespace) = (Check("operator"), &cluster.namespace);
-    let lease = match cluster.own::<Lease>().get_opt(names::OPERATOR).await {
-        Ok(lease) => lease.and_then(|lease| lease.spec).unwrap_or_default(),
-        Err(error) => return unanswered(check, &error),
-    };
-    let lasts = i64::from(lease.lease_duration_seconds.unwrap_or(0)) + LEASE_GRACE_SECONDS;
-    let is_fresh =
-        lease.renew_time.is_some_and(|at| Timestamp::now().as_second() < at.0.as_second() + lasts);
-    match lease.holder_identity.filter(|holder| is_fresh && !holder.is_empty()) {
-        Some(holder) => check.ok(format!("{holder} leads")),
-        None => check.failed(
+    match lease::leader(cluster, CLOCK_SKEW).await {
+        Err(error) => unanswered(check, &error),
+        Ok(Some(holder)) => check.ok(format!("{holder} leads")),
+        Ok(None) => check.failed(
             format!("no replica leads in the namespace {namespace}, so nothing is metered"),
             format!("{}, or give --operator-namespace if it is elsewhere.", see_logs(cluster)),
         ),

@@ -59,7 +59,7 @@ pub struct Edit {
 
 #[derive(Debug, Default)]
 pub struct Plan {
-    pub changes: Vec<Edit>,
+    pub edits: Vec<Edit>,
     pub again_at: Option<Timestamp>,
     /// Something is left to undo, but not yet.
     pub is_unfinished: bool,
@@ -69,7 +69,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn add(&mut self, change: Edit) {
-        self.changes.push(change);
+        self.edits.push(change);
     }
 
     /// Asks to plan again no later than `time`.

@@ -54,7 +54,7 @@ impl Sweep {
 
     /// What `release` has still to undo.
     pub fn remaining(&mut self) -> Vec<Edit> {
-        self.plan(true).changes
+        self.plan(true).edits
     }
 
     fn plan(&mut self, releasing: bool) -> Plan {
@@ -73,7 +73,7 @@ impl Sweep {
         loop {
             changes.mark_unchanged();
             let (planned_at, plan) = (Instant::now(), self.plan(releasing));
-            if releasing && plan.changes.is_empty() && !plan.is_unfinished && running.is_empty() {
+            if releasing && plan.edits.is_empty() && !plan.is_unfinished && running.is_empty() {
                 return;
             }
             let until_due = plan.again_at.map(|time| Timestamp::now().duration_until(time));
@@ -81,7 +81,7 @@ impl Sweep {
             let earliest = planned_at + PLAN_AT_MOST_EVERY;
             let mut plan_at =
                 earliest.max(Instant::now() + PLAN_EVERY.min(until_due.unwrap_or(PLAN_EVERY)));
-            let mut queue = self.queue(plan.changes, &busy);
+            let mut queue = self.queue(plan.edits, &busy);
             loop {
                 while running.len() < AT_ONCE
                     && let Some(change) = queue.pop_front()

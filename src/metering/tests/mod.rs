@@ -1,6 +1,8 @@
 //! Faults in samples, and short pods: what the real Prometheus and kubelet cannot be made to give
 //! on demand. `tests/it` covers the rest against the real ones.
 
+mod reader;
+
 use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::json;

@@ -1,0 +1,2 @@
+mod inventory;
+mod new_work;
