@@ -4,7 +4,7 @@ use std::{net::SocketAddr, path::PathBuf};
 
 use super::Error;
 use crate::{
-    api::Duration,
+    api::{Duration, connection_factory::SECRETS_FOLDER},
     gateway::{Gateway, Limits, config::ConfigFile},
     runtime::{health, logging, metrics::Registry, serve, shutdown},
 };
@@ -14,6 +14,9 @@ pub struct Args {
     /// A YAML or JSON file with a ConnectionFactory's `spec`. Changes to it are followed
     #[arg(long, value_name = "FILE")]
     config: PathBuf,
+    /// Holds a folder for each Secret that the spec names. Changes to them are followed
+    #[arg(long, value_name = "DIR", default_value = SECRETS_FOLDER)]
+    secrets: PathBuf,
     /// Where producers connect
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
@@ -50,12 +53,17 @@ impl Args {
             idle: self.idle_timeout.into(),
             drain: self.drain.into(),
         };
-        let gateway = Gateway::new(config, limits, &registry)?;
+        let gateway = Gateway::new(config, limits, self.secrets, &registry)?;
         let listener = serve::bind(self.listen).await?;
         if let Some(address) = self.admin_listen {
             let (admin, stop) = (serve::bind(address).await?, stop.clone());
             tracing::info!(address = %admin.local_addr()?, "serving metrics");
-            let readiness = move || if stop.is_cancelled() { Err("draining") } else { Ok(()) };
+            let gateway = gateway.clone();
+            let readiness = move || match (stop.is_cancelled(), gateway.transport.is_ready()) {
+                (true, _) => Err("draining"),
+                (_, false) => Err("it lacks what TLS needs"),
+                _ => Ok(()),
+            };
             tokio::spawn(health::serve(admin, registry, readiness));
         }
         tracing::info!(address = %listener.local_addr()?, "serving producers");

@@ -2,7 +2,11 @@
 
 use std::io;
 
-use super::stream::Malformed;
+use super::{
+    stream::Malformed,
+    tls::{HandshakeError, SetupError},
+};
+use crate::{api::connection_factory::Problem, runtime::Causes};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -14,6 +18,12 @@ pub enum Fault {
     TooManyConnections(u32),
     #[error("cannot connect to the destination")]
     Unreachable(#[source] io::Error),
+    #[error("nothing passes until TLS can be used")]
+    NoTls(#[from] SetupError),
+    #[error("closed a producer's connection, because this port takes only TLS")]
+    ProducerTls(#[source] HandshakeError),
+    #[error("cannot connect to the destination with TLS")]
+    DestinationTls(#[source] HandshakeError),
     #[error("the destination did not answer")]
     NoAnswer(#[from] hyper::Error),
 }
@@ -26,6 +36,14 @@ impl Fault {
             Self::TooManyConnections(_) => "TooManyConnections",
             Self::Unreachable(_) => "Unreachable",
             Self::NoAnswer(_) => "NoAnswer",
+            Self::NoTls(error) => error.reason(),
+            Self::ProducerTls(_) => "ProducerTlsFailed",
+            Self::DestinationTls(HandshakeError::NotVerified(_)) => "CertificateNotVerified",
+            Self::DestinationTls(_) => "TlsFailed",
         }
+    }
+
+    pub fn problem(&self) -> Problem {
+        Problem { reason: self.reason().into(), message: Causes(self).to_string() }
     }
 }

@@ -4,16 +4,21 @@
 
 mod arming;
 pub mod config;
+mod destination_check;
 mod fault;
 mod http;
 mod metrics;
 mod pacer;
+mod secrets;
 mod socket;
 mod stream;
+mod tls;
+pub mod transport;
 
 use std::{
     io,
     net::SocketAddr,
+    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,7 +30,10 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{arming::Arming, config::ConfigFile, fault::Fault, metrics::Metrics, pacer::Pacer};
+use self::{
+    arming::Arming, config::ConfigFile, fault::Fault, metrics::Metrics, pacer::Pacer,
+    tls::HandshakeError, transport::Transport,
+};
 use crate::{
     api::connection_factory::{GatewayConfig, Protocol},
     runtime::{self, Causes, metrics::Registry, serve},
@@ -52,6 +60,7 @@ pub struct Gateway {
     pacer: Arc<Pacer>,
     arming: Arming,
     http: http::Shared,
+    pub transport: Transport,
     /// Work that outlives its connection's task: one-way sends and upgraded connections.
     background: TaskTracker,
     /// The drain is over: nothing is held any longer, and connections are closed.
@@ -62,12 +71,15 @@ impl Gateway {
     pub fn new(
         config: GatewayConfig,
         limits: Limits,
+        secrets_folder: PathBuf,
         registry: &Registry,
     ) -> Result<Arc<Self>, runtime::metrics::Error> {
         let metrics = Metrics::new(registry, &config.name)?;
         let pacer = Arc::new(Pacer::new(&config.spec.flow_control));
         let config = Arc::new(config);
+        let closing = CancellationToken::new();
         Ok(Arc::new(Self {
+            transport: Transport::new(&config.spec, secrets_folder, closing.clone()),
             arming: Arming::new(config.clone(), pacer.clone()),
             config: config.into(),
             limits,
@@ -75,7 +87,7 @@ impl Gateway {
             pacer,
             http: http::Shared::default(),
             background: TaskTracker::new(),
-            closing: CancellationToken::new(),
+            closing,
         }))
     }
 
@@ -109,6 +121,7 @@ impl Gateway {
             () = serving => {}
             () = deadline => {}
             () = self.follow(file) => {}
+            () = self.transport.check_destination() => {}
         }
         Ok(())
     }
@@ -119,20 +132,36 @@ impl Gateway {
         peer: SocketAddr,
         stop: CancellationToken,
     ) {
-        let protocol = self.config.load().spec.protocol;
         let limit = self.limits.connections;
         self.metrics.connections.inc();
-        let result = match protocol {
-            _ if self.metrics.connections.get() > limit.into() => {
-                Err(Fault::TooManyConnections(limit))
-            }
-            Protocol::Http => http::serve(&self, client, peer, stop).await,
-            Protocol::Amqp => stream::relay(&self, client, stream::Amqp::default()).await,
-            Protocol::Redis => stream::relay(&self, client, stream::Redis::default()).await,
+        let result = if self.metrics.connections.get() > limit.into() {
+            Err(Fault::TooManyConnections(limit))
+        } else {
+            self.serve_producer(client, peer, stop).await
         };
         self.metrics.connections.dec();
         if let Err(fault) = result {
             self.report(peer, &fault);
+        }
+    }
+
+    async fn serve_producer(
+        self: &Arc<Self>,
+        client: TcpStream,
+        peer: SocketAddr,
+        stop: CancellationToken,
+    ) -> Result<(), Fault> {
+        let ending = self.transport.ending();
+        let client = match self.transport.accept(client).await {
+            // As a load balancer's health check does.
+            Err(Fault::ProducerTls(HandshakeError::Closed)) => return Ok(()),
+            client => client?,
+        };
+        let protocol = self.config.load().spec.protocol;
+        match protocol {
+            Protocol::Http => http::serve(self, client, peer, stop, ending).await,
+            Protocol::Amqp => stream::relay(self, client, stream::Amqp::default(), ending).await,
+            Protocol::Redis => stream::relay(self, client, stream::Redis::default(), ending).await,
         }
     }
 
@@ -144,6 +173,7 @@ impl Gateway {
     async fn follow(&self, mut file: ConfigFile) {
         loop {
             let config = self.config.load_full();
+            self.transport.follow(&config.spec);
             self.arming.follow(config.clone());
             let clients = self.http.producers.forget_idle(Instant::now());
             self.metrics.producers.set(match config.spec.protocol {

@@ -1,7 +1,7 @@
-//! Connecting to the destination, and watching a socket that is not being read.
+//! A connection that is plain or has TLS, and watching its socket while it is not being read.
 
 use std::{
-    io,
+    io::{self, IoSlice},
     net::Shutdown,
     pin::Pin,
     sync::Arc,
@@ -11,27 +11,27 @@ use std::{
 
 use socket2::SockRef;
 use tokio::{
-    io::{AsyncWrite, Interest, Join},
+    io::{AsyncRead, AsyncWrite, Interest, ReadBuf},
     net::{
         TcpStream,
         tcp::{OwnedReadHalf, OwnedWriteHalf},
     },
 };
+use tokio_rustls::TlsStream;
 
-use super::{TICK, fault::Fault};
+use super::TICK;
 use crate::{api::connection_factory::Destination, runtime::serve::tune_for_relay};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// What TLS holds for a peer that does not read: one record.
+const TLS_BUFFER: usize = 16 << 10;
 
-pub async fn connect(destination: &Destination) -> Result<TcpStream, Fault> {
-    let connecting = async {
-        let address = (destination.host.as_str(), destination.port);
-        let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
-        stream.set_nodelay(true)?;
-        tune_for_relay(&stream)?;
-        Ok(stream)
-    };
-    connecting.await.map_err(Fault::Unreachable)
+pub async fn connect(destination: &Destination) -> io::Result<Tcp> {
+    let address = (destination.host.as_str(), destination.port);
+    let stream = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await??;
+    stream.set_nodelay(true)?;
+    tune_for_relay(&stream)?;
+    Ok(stream.into())
 }
 
 /// Ends when the peer has reset the connection, however much of what it sent is unread.
@@ -53,11 +53,81 @@ pub async fn closed(stream: &TcpStream) {
     }
 }
 
-/// Gives a stream away to be read and written, and keeps a handle by which to watch it.
-pub fn share(stream: TcpStream) -> (Join<OwnedReadHalf, Shared>, Shared) {
-    let (reader, writer) = stream.into_split();
-    let shared = Shared(Arc::new(writer));
-    (tokio::io::join(reader, shared.clone()), shared)
+/// Flush after writing: TLS keeps what the socket did not take. A TLS peer that closes without
+/// close_notify reads as an error, after all of its data.
+pub enum Stream {
+    Plain(Tcp),
+    Tls(Box<TlsStream<Tcp>>),
+}
+
+impl Stream {
+    pub fn tls(stream: impl Into<TlsStream<Tcp>>) -> Self {
+        let mut stream = stream.into();
+        match &mut stream {
+            TlsStream::Client(it) => it.get_mut().1.set_buffer_limit(Some(TLS_BUFFER)),
+            TlsStream::Server(it) => it.get_mut().1.set_buffer_limit(Some(TLS_BUFFER)),
+        }
+        Self::Tls(stream.into())
+    }
+
+    /// A handle by which to watch the socket, after this has been given away or split.
+    pub fn share(&self) -> Shared {
+        match self {
+            Self::Plain(tcp) => tcp.writer.clone(),
+            Self::Tls(tls) => tls.get_ref().0.writer.clone(),
+        }
+    }
+
+    /// What ALPN agreed on.
+    pub fn protocol(&self) -> Option<&[u8]> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Tls(tls) => tls.get_ref().1.alpn_protocol(),
+        }
+    }
+}
+
+macro_rules! on_either {
+    ($stream:ident.$method:ident($($argument:ident),*)) => {
+        match $stream.get_mut() {
+            Stream::Plain(tcp) => Pin::new(tcp).$method($($argument),*),
+            Stream::Tls(tls) => Pin::new(tls).$method($($argument),*),
+        }
+    };
+}
+
+impl AsyncRead for Stream {
+    fn poll_read(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        on_either!(self.poll_read(context, buffer))
+    }
+}
+
+impl AsyncWrite for Stream {
+    fn poll_write(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        on_either!(self.poll_write(context, bytes))
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        on_either!(self.poll_flush(context))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        on_either!(self.poll_shutdown(context))
+    }
+}
+
+/// A TCP connection whose socket others can watch.
+pub struct Tcp {
+    reader: OwnedReadHalf,
+    writer: Shared,
 }
 
 #[derive(Clone)]
@@ -69,20 +139,56 @@ impl Shared {
     }
 }
 
-impl AsyncWrite for Shared {
+impl From<TcpStream> for Tcp {
+    fn from(stream: TcpStream) -> Self {
+        let (reader, writer) = stream.into_split();
+        Self { reader, writer: Shared(writer.into()) }
+    }
+}
+
+impl Tcp {
+    fn poll_send(
+        &self,
+        context: &mut Context<'_>,
+        send: impl Fn(&TcpStream) -> io::Result<usize>,
+    ) -> Poll<io::Result<usize>> {
+        loop {
+            match send(self.writer.stream()) {
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                    ready!(self.writer.stream().poll_write_ready(context))?;
+                }
+                written => return Poll::Ready(written),
+            }
+        }
+    }
+}
+
+impl AsyncRead for Tcp {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.reader).poll_read(context, buffer)
+    }
+}
+
+impl AsyncWrite for Tcp {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
         bytes: &[u8],
     ) -> Poll<io::Result<usize>> {
-        loop {
-            match self.stream().try_write(bytes) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                    ready!(self.stream().poll_write_ready(context))?;
-                }
-                written => return Poll::Ready(written),
-            }
-        }
+        self.poll_send(context, |socket| socket.try_write(bytes))
+    }
+
+    /// TLS writes its records this way.
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        pieces: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        self.poll_send(context, |socket| socket.try_write_vectored(pieces))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
@@ -90,6 +196,6 @@ impl AsyncWrite for Shared {
     }
 
     fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(SockRef::from(self.stream()).shutdown(Shutdown::Write))
+        Poll::Ready(SockRef::from(self.writer.stream()).shutdown(Shutdown::Write))
     }
 }

@@ -29,6 +29,10 @@ pub struct GatewayReport {
     pub misses_queue: bool,
     /// The producers that it could not slow in the last five minutes.
     pub not_slowed: Vec<NotSlowed>,
+    /// Why a Secret cannot be used as it is now. Its last good contents may still serve.
+    pub secret_problem: Option<Problem>,
+    /// Why the last trial connection to the destination failed. Only TLS calls for them.
+    pub destination_problem: Option<Problem>,
 }
 
 /// The reason and the message of a condition.

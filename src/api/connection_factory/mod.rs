@@ -12,7 +12,7 @@ mod validate;
 pub use destination::{Destination, DestinationTls, DestinationType};
 pub use gateway_config::{GatewayConfig, LONGEST_VALIDITY};
 pub use gateway_report::{GatewayReport, NotSlowed, NotSlowedReason, Problem, REPORT_PATH};
-pub use secrets::SecretName;
+pub use secrets::{SECRETS_FOLDER, SecretName, SecretRole};
 pub use spec::{
     ConnectionFactory, ConnectionFactorySpec, FlowControl, HttpOptions, MAX_REDIS_COMMAND,
     OneWayMode, OneWaySend, Per, Protocol, RedisOptions,

@@ -11,13 +11,13 @@ mod upstream;
 
 use std::{net::SocketAddr, pin::pin, sync::Arc};
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
 use hyper::{Method, StatusCode, body::Incoming, service::service_fn};
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
 };
-use tokio::{net::TcpStream, time::sleep};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use self::{
@@ -27,7 +27,7 @@ use self::{
     producers::{Client, Producers},
     upstream::{Failure, Upstream},
 };
-use super::{Gateway, fault::Fault, socket};
+use super::{Gateway, LINGER, fault::Fault, socket};
 use crate::{
     api::connection_factory::ConnectionFactorySpec,
     runtime::{Causes, serve::text},
@@ -51,6 +51,8 @@ struct Connection {
     gateway: Arc<Gateway>,
     peer: SocketAddr,
     socket: socket::Shared,
+    /// Nothing is held any longer, and the connection is closed.
+    ending: CancellationToken,
     upstream: Upstream,
     activity: Activity,
 }
@@ -61,15 +63,16 @@ struct Unanswered;
 
 pub async fn serve(
     gateway: &Arc<Gateway>,
-    client: TcpStream,
+    client: socket::Stream,
     peer: SocketAddr,
     stop: CancellationToken,
+    ending: CancellationToken,
 ) -> Result<(), Fault> {
-    let (client, socket) = socket::share(client);
     let connection = Arc::new(Connection {
         gateway: gateway.clone(),
         peer,
-        socket,
+        socket: client.share(),
+        ending: ending.clone(),
         upstream: Upstream::default(),
         activity: Activity::default(),
     });
@@ -80,7 +83,8 @@ pub async fn serve(
     let mut serving = pin!(builder.serve_connection_with_upgrades(TokioIo::new(client), service));
     let idle = || connection.activity.idle_for(gateway.limits.idle);
     // In a set, it is polled only when it is woken itself, and not thrice for each request.
-    let mut end = FuturesUnordered::from_iter([stop.run_until_cancelled(idle())]);
+    let mut end =
+        FuturesUnordered::from_iter([stop.run_until_cancelled(ending.run_until_cancelled(idle()))]);
     let result = tokio::select! {
         biased;
         result = serving.as_mut() => result,
@@ -90,6 +94,7 @@ pub async fn serve(
             tokio::select! {
                 result = serving => result,
                 () = idle() => Ok(()),
+                () = ending.cancelled().then(|()| sleep(LINGER)) => Ok(()),
             }
         }
     };
@@ -147,10 +152,10 @@ impl Connection {
             message = Some((Flight::begin(gateway, request.body_mut()), client));
         }
         let upgrade = upgrade::asked_for(&mut request);
-        match self.upstream.send(request, &config.spec.destination).await {
+        match self.upstream.send(request, gateway, &config.spec.destination).await {
             Ok(mut response) => {
                 if let Some(upgrade) = upgrade {
-                    upgrade::join(gateway, upgrade, &mut response);
+                    upgrade::join(gateway, upgrade, &mut response, self.ending.clone());
                 }
                 let flight = message.map(|(flight, _client)| flight);
                 Ok(response.map(|body| Body::from(body).ending(in_hand, flight)))
@@ -171,7 +176,7 @@ impl Connection {
 
     /// A wait that the end of the drain cuts short.
     async fn hold<F: Future>(&self, wait: impl FnOnce() -> F) -> Result<(), Unanswered> {
-        self.while_connected(|| self.gateway.closing.run_until_cancelled(wait())).await
+        self.while_connected(|| self.ending.run_until_cancelled(wait())).await
     }
 
     /// hyper sees a client go only by reading, which it does not while a body is waiting.

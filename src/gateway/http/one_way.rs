@@ -168,7 +168,7 @@ async fn send_in_order(
         let Accepted { request, _held } = *accepted;
         let (config, uri) = (gateway.config.load_full(), request.uri().clone());
         let sending = async {
-            let response = upstream.send(request, &config.spec.destination).await;
+            let response = upstream.send(request, &gateway, &config.spec.destination).await;
             let (head, mut body) = response.map_err(|failure| failure.fault)?.into_parts();
             while let Some(Ok(_)) = body.frame().await {}
             if head.status.is_success() { Ok(()) } else { Err(Lost::Status(head.status)) }

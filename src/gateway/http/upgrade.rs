@@ -7,6 +7,7 @@ use hyper::{
     upgrade::{self, OnUpgrade},
 };
 use hyper_util::rt::TokioIo;
+use tokio_util::sync::CancellationToken;
 
 use super::Request;
 use crate::gateway::Gateway;
@@ -22,7 +23,12 @@ pub fn asked_for(request: &mut Request) -> Option<OnUpgrade> {
     Some(upgrade::on(request))
 }
 
-pub fn join(gateway: &Gateway, client: OnUpgrade, response: &mut hyper::Response<Incoming>) {
+pub fn join(
+    gateway: &Gateway,
+    client: OnUpgrade,
+    response: &mut hyper::Response<Incoming>,
+    ending: CancellationToken,
+) {
     if response.status() != StatusCode::SWITCHING_PROTOCOLS {
         return;
     }
@@ -36,5 +42,5 @@ pub fn join(gateway: &Gateway, client: OnUpgrade, response: &mut hyper::Response
             .await;
         }
     };
-    gateway.background.spawn(gateway.closing.clone().run_until_cancelled_owned(tunnel));
+    gateway.background.spawn(ending.run_until_cancelled_owned(tunnel));
 }

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::{BUFFER, MAX_STREAMS, Request, body::Body};
 use crate::{
     api::connection_factory::Destination,
-    gateway::{fault::Fault, socket},
+    gateway::{Gateway, fault::Fault, tls},
 };
 
 #[derive(Default)]
@@ -40,6 +40,7 @@ impl Upstream {
     pub async fn send(
         &self,
         mut request: Request,
+        gateway: &Gateway,
         destination: &Destination,
     ) -> Result<hyper::Response<Incoming>, Failure> {
         loop {
@@ -54,7 +55,7 @@ impl Upstream {
             let link = match slot.take() {
                 Some(link) if reused => link,
                 _ => {
-                    Box::pin(Link::open(destination, is_http2))
+                    Box::pin(Link::open(gateway, destination, is_http2))
                         .map_err(|fault| Failure { fault, reused })
                         .await?
                 }
@@ -75,8 +76,13 @@ impl Upstream {
 }
 
 impl Link {
-    async fn open(destination: &Destination, is_http2: bool) -> Result<Self, Fault> {
-        let stream = TokioIo::new(socket::connect(destination).await?);
+    async fn open(
+        gateway: &Gateway,
+        destination: &Destination,
+        is_http2: bool,
+    ) -> Result<Self, Fault> {
+        let version = if is_http2 { tls::HTTP2 } else { tls::HTTP1 };
+        let stream = TokioIo::new(gateway.transport.connect_offering(&[version]).await?);
         let sender = if is_http2 {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .max_header_list_size(BUFFER)

@@ -55,7 +55,7 @@ pub struct Piece {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
-    #[error("it is not {0} (TLS is not supported)")]
+    #[error("it is not {0} (a producer that speaks TLS needs spec.tls)")]
     OtherProtocol(&'static str),
     #[error("{what} is {size}, above the limit of {limit}")]
     TooLarge { what: &'static str, size: u64, limit: u64 },

@@ -3,18 +3,19 @@
 use std::{future::pending, io, time::Duration};
 
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::{
-        TcpStream,
-        tcp::{ReadHalf, WriteHalf},
-    },
+    io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf, split},
     sync::Notify,
     time::{Instant, sleep, sleep_until},
 };
 use tokio_util::sync::CancellationToken;
 
 use super::{Framer, LOOKAHEAD, Malformed, Replies};
-use crate::gateway::{Gateway, LINGER, fault::Fault, pacer::Producer, socket};
+use crate::gateway::{
+    Gateway, LINGER,
+    fault::Fault,
+    pacer::Producer,
+    socket::{self, Stream},
+};
 
 /// A paced connection keeps its own full, so this is most of what it costs.
 const BUFFER: usize = 16 << 10;
@@ -37,14 +38,14 @@ struct Signals {
 
 pub async fn relay<F: Framer>(
     gateway: &Gateway,
-    mut client: TcpStream,
+    client: Stream,
     framer: F,
+    ending: CancellationToken,
 ) -> Result<(), Fault> {
-    let config = gateway.config.load_full();
-    let mut destination = socket::connect(&config.spec.destination).await?;
+    let (destination, socket) = (gateway.transport.connect().await?, client.share());
     let ((from_client, to_client), (from_destination, to_destination)) =
-        (client.split(), destination.split());
-    let signals = Signals { ending: gateway.closing.child_token(), probe: Notify::new() };
+        (split(client), split(destination));
+    let signals = Signals { ending, probe: Notify::new() };
     let mut requests = Requests {
         gateway,
         signals: &signals,
@@ -64,7 +65,7 @@ pub async fn relay<F: Framer>(
     tokio::select! {
         biased;
         () = forward => {}
-        () = return_replies::<F>(from_destination, to_client, &signals) => {}
+        () = return_replies::<F>(from_destination, to_client, &socket, &signals) => {}
         () = after(&signals.ending, LINGER) => {}
     }
     requests.malformed.map_or(Ok(()), |malformed| Err(malformed.into()))
@@ -79,13 +80,13 @@ struct Requests<'a, F> {
     gateway: &'a Gateway,
     signals: &'a Signals,
     framer: F,
-    destination: WriteHalf<'a>,
+    destination: WriteHalf<Stream>,
     next_heartbeat: Instant,
     malformed: Option<Malformed>,
 }
 
 impl<F: Framer> Requests<'_, F> {
-    async fn forward(&mut self, mut client: ReadHalf<'_>) -> io::Result<()> {
+    async fn forward(&mut self, mut client: ReadHalf<Stream>) -> io::Result<()> {
         let producer = self.gateway.pacer.newcomer();
         let mut buffer = Vec::with_capacity(BUFFER);
         let mut read_while_ending = 0;
@@ -124,6 +125,7 @@ impl<F: Framer> Requests<'_, F> {
                 && !pacer.try_turn(producer, piece.messages)
             {
                 self.destination.write_all(&bytes[sent..framed]).await?;
+                self.destination.flush().await?;
                 sent = framed;
                 metrics.messages.inc_by(std::mem::take(&mut messages));
                 metrics.paced.inc_by(piece.messages.into());
@@ -133,6 +135,7 @@ impl<F: Framer> Requests<'_, F> {
             messages += f64::from(piece.messages);
         }
         self.destination.write_all(&bytes[sent..framed]).await?;
+        self.destination.flush().await?;
         metrics.messages.inc_by(messages);
         Ok(framed)
     }
@@ -161,8 +164,9 @@ impl<F: Framer> Requests<'_, F> {
 
 /// Ends when the destination closes.
 async fn return_replies<F: Framer>(
-    mut destination: ReadHalf<'_>,
-    mut client: WriteHalf<'_>,
+    mut destination: ReadHalf<Stream>,
+    mut client: WriteHalf<Stream>,
+    socket: &socket::Shared,
     signals: &Signals,
 ) {
     let mut replies = F::Replies::default();
@@ -176,9 +180,9 @@ async fn return_replies<F: Framer>(
                 Ok(0) | Err(_) => return,
             },
             () = signals.probe.notified(), if replies.between_frames() => buffer.extend(F::HEARTBEAT),
-            () = socket::reset(client.as_ref()) => break,
+            () = socket::reset(socket.stream()) => break,
         }
-        if client.write_all(&buffer).await.is_err() {
+        if client.write_all(&buffer).await.is_err() || client.flush().await.is_err() {
             break;
         }
     }

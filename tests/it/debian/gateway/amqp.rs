@@ -103,7 +103,10 @@ fn a_large_message_is_never_held_whole() {
 fn what_cannot_be_framed_closes_that_connection_alone() {
     let gateway = Gateway::start("Amqp", broker(), json!({}));
     let mut bystander = Publisher::open(gateway.port, "bystander");
-    gateway.assert_closes(b"\x16\x03\x01\x02\x00", "it is not AMQP 0-9-1 (TLS is not supported)");
+    gateway.assert_closes(
+        b"\x16\x03\x01\x02\x00",
+        "it is not AMQP 0-9-1 (a producer that speaks TLS needs spec.tls)",
+    );
     gateway
         .assert_closes(b"AMQP\0\0\x09\x01\x01\0\0\x7f\0\0\0", "the size of a frame is 2130706432");
     bystander.stream().write_all(&publish("bystander", b"0")).unwrap();

@@ -175,7 +175,7 @@ fn what_cannot_be_framed_closes_that_connection_alone_and_loses_nothing_before_i
     let (redis, gateway, mut bystander) = start(json!({}));
     gateway.assert_closes(
         b"\x16\x03\x01\x02\x00",
-        "it is not the Redis protocol (TLS is not supported)",
+        "it is not the Redis protocol (a producer that speaks TLS needs spec.tls)",
     );
     gateway.assert_closes(&b"*1\r\n".repeat(10_000), "a command holds a nested array");
     gateway.assert_closes(
