@@ -2,9 +2,15 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
+use hyper::StatusCode;
+use serde_json::json;
+
 use super::Error;
 use crate::{
-    api::{Duration, connection_factory::SECRETS_FOLDER},
+    api::{
+        Duration,
+        connection_factory::{REPORT_PATH, SECRETS_FOLDER},
+    },
     gateway::{Gateway, Limits, config::ConfigFile},
     runtime::{health, logging, metrics::Registry, serve, shutdown},
 };
@@ -20,7 +26,7 @@ pub struct Args {
     /// Where producers connect
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
-    /// Where to serve /metrics, /healthz and /readyz
+    /// Where to serve /metrics, /status, /healthz and /readyz
     #[arg(long, value_name = "ADDR")]
     admin_listen: Option<SocketAddr>,
     /// Connections beyond these are closed at once
@@ -58,13 +64,22 @@ impl Args {
         if let Some(address) = self.admin_listen {
             let (admin, stop) = (serve::bind(address).await?, stop.clone());
             tracing::info!(address = %admin.local_addr()?, "serving metrics");
-            let gateway = gateway.clone();
+            let (gateway, reporter) = (gateway.clone(), gateway.clone());
             let readiness = move || match (stop.is_cancelled(), gateway.transport.is_ready()) {
                 (true, _) => Err("draining"),
                 (_, false) => Err("it lacks what TLS needs"),
                 _ => Ok(()),
             };
-            tokio::spawn(health::serve(admin, registry, readiness));
+            let report = move |path: &str| {
+                (path == REPORT_PATH).then(|| {
+                    serve::respond(
+                        StatusCode::OK,
+                        "application/json",
+                        json!(reporter.status()).to_string(),
+                    )
+                })
+            };
+            tokio::spawn(health::serve_with(admin, registry, readiness, report));
         }
         tracing::info!(address = %listener.local_addr()?, "serving producers");
         Ok(gateway.serve(listener, file, stop).await?)

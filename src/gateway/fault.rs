@@ -10,7 +10,7 @@ use crate::{api::connection_factory::Problem, runtime::Causes};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
-    #[error("closed a connection that cannot be framed")]
+    #[error(transparent)]
     Malformed(#[from] Malformed),
     #[error("closed a connection that cannot be framed as HTTP/1.1 or h2c")]
     NotHttp(#[source] hyper::Error),

@@ -2,9 +2,9 @@
 
 use prometheus::{Counter, CounterVec, Gauge, GaugeVec};
 
-use super::{arming::Snapshot, fault::Fault};
+use super::{arming::Snapshot, fault::Fault, pacer::LimitsInForce};
 use crate::{
-    api::connection_factory::Measure,
+    api::connection_factory::{Measure, NotSlowedReason},
     runtime::metrics::{Error, Registry},
 };
 
@@ -21,6 +21,9 @@ pub struct Metrics {
     pub producers: Gauge,
     pub config_valid: Gauge,
     limit: Gauge,
+    ceiling_limit: Gauge,
+    queue_length: GaugeVec,
+    not_slowed: CounterVec,
     in_flight: [Gauge; 2],
     armed: GaugeVec,
     faults: CounterVec,
@@ -37,7 +40,10 @@ impl Metrics {
         };
         let metrics = Self {
             messages: counter("gateway_messages_total", "Messages passed on")?,
-            paced: counter("gateway_paced_messages_total", "Messages that had to wait their turn")?,
+            paced: counter(
+                "gateway_paced_messages_total",
+                "Messages whose answer, or whose request, had to wait its turn",
+            )?,
             delayed: counter(
                 "gateway_delayed_requests_total",
                 "Requests that the Capacity delayed",
@@ -55,6 +61,20 @@ impl Metrics {
                 "0 while the file is bad and an older one is used",
             )?,
             limit: gauge("gateway_limit", "Messages a second; +Inf when there is no limit")?,
+            ceiling_limit: gauge(
+                "gateway_ceiling_limit",
+                "Messages a second for all producers together; +Inf when there is no limit",
+            )?,
+            queue_length: registry.gauge(
+                "gateway_queue_length",
+                "As it was last read; absent while it cannot be",
+                &[FACTORY],
+            )?,
+            not_slowed: registry.counter(
+                "gateway_not_slowed_messages_total",
+                "Messages whose producer could not be held to the limit",
+                &[FACTORY, "reason"],
+            )?,
             in_flight: [
                 gauge(
                     "gateway_in_flight_messages",
@@ -82,8 +102,21 @@ impl Metrics {
         self.faults.with_label_values(&[&self.factory, fault.reason()]).inc();
     }
 
-    pub fn show(&self, limit: Option<f64>, arming: &Snapshot) {
-        self.limit.set(limit.unwrap_or(f64::INFINITY));
+    pub fn not_slowed(&self, reason: NotSlowedReason, messages: u64) {
+        self.not_slowed
+            .with_label_values(&[&self.factory, &format!("{reason:?}")])
+            .inc_by(messages as f64);
+    }
+
+    pub fn show(&self, limits: LimitsInForce, arming: &Snapshot) {
+        self.limit.set(limits.step.unwrap_or(f64::INFINITY));
+        self.ceiling_limit.set(limits.ceiling.unwrap_or(f64::INFINITY));
+        match arming.length {
+            Some(length) => {
+                self.queue_length.with_label_values(&[&self.factory]).set(length as f64)
+            }
+            None => self.queue_length.reset(),
+        }
         let show_armed = |reason, armed: bool| {
             self.armed.with_label_values(&[self.factory.as_str(), reason]).set(armed.into());
         };

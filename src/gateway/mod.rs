@@ -8,7 +8,9 @@ mod destination_check;
 mod fault;
 mod http;
 mod metrics;
+mod not_slowed;
 mod pacer;
+mod queue;
 mod secrets;
 mod socket;
 mod stream;
@@ -31,11 +33,19 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{
-    arming::Arming, config::ConfigFile, fault::Fault, metrics::Metrics, pacer::Pacer,
-    tls::HandshakeError, transport::Transport,
+    arming::Arming,
+    config::ConfigFile,
+    fault::Fault,
+    metrics::Metrics,
+    not_slowed::NotSlowedLog,
+    pacer::Pacer,
+    queue::QueueWatch,
+    stream::{amqp::AmqpSession, redis::RedisSession},
+    tls::HandshakeError,
+    transport::Transport,
 };
 use crate::{
-    api::connection_factory::{GatewayConfig, Protocol},
+    api::connection_factory::{GatewayConfig, GatewayReport, Measure, Protocol},
     runtime::{self, Causes, metrics::Registry, serve},
 };
 
@@ -59,6 +69,8 @@ pub struct Gateway {
     metrics: Metrics,
     pacer: Arc<Pacer>,
     arming: Arming,
+    queue: QueueWatch,
+    not_slowed: NotSlowedLog,
     http: http::Shared,
     pub transport: Transport,
     /// Work that outlives its connection's task: one-way sends and upgraded connections.
@@ -75,7 +87,7 @@ impl Gateway {
         registry: &Registry,
     ) -> Result<Arc<Self>, runtime::metrics::Error> {
         let metrics = Metrics::new(registry, &config.name)?;
-        let pacer = Arc::new(Pacer::new(&config.spec.flow_control));
+        let pacer = Arc::new(Pacer::new(&config.spec.flow_control, Instant::now()));
         let config = Arc::new(config);
         let closing = CancellationToken::new();
         Ok(Arc::new(Self {
@@ -85,10 +97,33 @@ impl Gateway {
             limits,
             metrics,
             pacer,
+            queue: QueueWatch::default(),
+            not_slowed: NotSlowedLog::default(),
             http: http::Shared::default(),
             background: TaskTracker::new(),
             closing,
         }))
+    }
+
+    /// What the operator shows in the status.
+    pub fn status(&self) -> GatewayReport {
+        let (now, arming) = (Instant::now(), self.arming.snapshot());
+        let limits = self.pacer.limits(now);
+        let mut report = GatewayReport {
+            armed_by: arming.by_measure,
+            length: match self.config.load().spec.protocol {
+                Protocol::Http => arming.in_flight[Measure::Messages as usize].try_into().ok(),
+                Protocol::Amqp | Protocol::Redis => arming.length,
+            },
+            limit: limits.step,
+            ceiling_limit: limits.ceiling,
+            messages: self.metrics.messages.get() as u64,
+            not_slowed: self.not_slowed.recent(now),
+            ..GatewayReport::default()
+        };
+        self.queue.report(&mut report);
+        self.transport.report(&mut report);
+        report
     }
 
     /// Serves producers and follows `file` until `stop`, then drains.
@@ -121,6 +156,7 @@ impl Gateway {
             () = serving => {}
             () = deadline => {}
             () = self.follow(file) => {}
+            () = self.queue.run(&self) => {}
             () = self.transport.check_destination() => {}
         }
         Ok(())
@@ -160,8 +196,8 @@ impl Gateway {
         let protocol = self.config.load().spec.protocol;
         match protocol {
             Protocol::Http => http::serve(self, client, peer, stop, ending).await,
-            Protocol::Amqp => stream::relay(self, client, stream::Amqp::default(), ending).await,
-            Protocol::Redis => stream::relay(self, client, stream::Redis::default(), ending).await,
+            Protocol::Amqp => stream::relay::<AmqpSession>(self, client, peer, ending).await,
+            Protocol::Redis => stream::relay::<RedisSession>(self, client, peer, ending).await,
         }
     }
 
@@ -180,7 +216,7 @@ impl Gateway {
                 Protocol::Http => clients as f64,
                 Protocol::Amqp | Protocol::Redis => self.metrics.connections.get(),
             });
-            self.metrics.show(self.pacer.limit(), &self.arming.snapshot());
+            self.metrics.show(self.pacer.limits(Instant::now()), &self.arming.snapshot());
             sleep(TICK).await;
 
             let Some(change) = file.change().await else { continue };

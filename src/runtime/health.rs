@@ -17,11 +17,22 @@ pub async fn serve(
     registry: Registry,
     readiness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static,
 ) {
+    serve_with(listener, registry, readiness, |_| None).await;
+}
+
+/// The same, with `more` to answer other paths.
+pub async fn serve_with(
+    listener: TcpListener,
+    registry: Registry,
+    readiness: impl Fn() -> Result<(), &'static str> + Clone + Send + Sync + 'static,
+    more: impl Fn(&str) -> Option<Response> + Clone + Send + Sync + 'static,
+) {
     let never = CancellationToken::new();
     serve::accept(listener, &never, Duration::ZERO, |stream, _| {
-        let (registry, readiness) = (registry.clone(), readiness.clone());
+        let (registry, readiness, more) = (registry.clone(), readiness.clone(), more.clone());
         serve::http(stream, never.clone(), move |request| {
-            ready(answer(request.uri().path(), &registry, &readiness))
+            let path = request.uri().path();
+            ready(more(path).unwrap_or_else(|| answer(path, &registry, &readiness)))
         })
     })
     .await;

@@ -166,9 +166,18 @@ impl Connection {
 
     async fn pace(&self, client: &Client) -> Result<(), Unanswered> {
         let Gateway { pacer, metrics, .. } = &*self.gateway;
-        if pacer.limit().is_some() && !pacer.try_turn(&client.producer, 1) {
-            metrics.paced.inc();
-            self.hold(|| pacer.turn(&client.producer, 1)).await?;
+        let mut has_waited = false;
+        while pacer.is_limited() {
+            let now = std::time::Instant::now();
+            let turn = pacer.turn_of_request(&client.producer, now);
+            let until = turn.unwrap_or_else(|wait| now + wait);
+            if until > now {
+                metrics.paced.inc_by(f64::from(!std::mem::replace(&mut has_waited, true)));
+                self.hold(|| pacer.wait_for(until)).await?;
+            }
+            if turn.is_ok() || self.gateway.closing.is_cancelled() {
+                break;
+            }
         }
         metrics.messages.inc();
         Ok(())

@@ -1,77 +1,99 @@
-//! AMQP and Redis: the bytes pass unchanged, and a framer says where a message begins.
+//! AMQP and Redis. Each message is passed on at once, and its answer waits for the message's turn.
+//!
+//! Holding the message would leave the backlog in the producer's kernel, where it is lost when the
+//! client times out or exits.
 
-mod amqp;
-mod redis;
+pub mod amqp;
+mod answers;
+pub mod redis;
 mod relay;
+mod release;
 #[cfg(test)]
-mod tests;
+mod testing;
 
-pub use amqp::Amqp;
-pub use redis::Redis;
 pub use relay::relay;
 
-use crate::api::connection_factory::ConnectionFactorySpec;
+use self::answers::Answers;
+use crate::api::connection_factory::{ConnectionFactorySpec, NotSlowedReason};
 
-/// The most that a framer needs to see at once. Everything longer streams past it.
-const LOOKAHEAD: usize = 128;
+/// Follows both directions of one connection, to tell which answers are for messages. It does no I/O.
+pub trait Session: Default {
+    /// Why `Tally::unanswered` are not slowed.
+    const UNANSWERED: NotSlowedReason;
 
-pub trait Framer {
-    /// A frame that both sides ignore, if the protocol has one.
-    const HEARTBEAT: &'static [u8];
-    type Replies: Replies;
-
-    /// The piece that `bytes` begins with, or nothing if more must be read first.
-    fn next(
+    /// Follows bytes from the producer, which are passed on unchanged. After an error, the rest of
+    /// the connection is not followed.
+    fn sent(
         &mut self,
         bytes: &[u8],
         spec: &ConnectionFactorySpec,
-    ) -> Result<Option<Piece>, Malformed>;
+        tally: &mut Tally,
+    ) -> Result<(), Malformed>;
 
-    /// Whether the connection has taken from a queue, after which it is never paced.
-    fn consumes(&self) -> bool;
-}
+    /// Hands bytes from the destination to `answers`. It holds none unless `is_limited`.
+    fn answered(&mut self, bytes: &[u8], is_limited: bool, answers: &mut Answers);
 
-/// Follows what the destination sends, to know where a heartbeat may go.
-pub trait Replies: Default {
-    fn follow(&mut self, bytes: &[u8]);
-    fn between_frames(&self) -> bool;
-}
+    fn patience(&self) -> Patience;
 
-/// For a protocol without heartbeats.
-impl Replies for () {
-    fn follow(&mut self, _: &[u8]) {}
+    /// Whether a held answer could be put in now, without splitting something else.
+    fn can_release(&self) -> bool {
+        true
+    }
 
-    fn between_frames(&self) -> bool {
+    /// Whether the destination still owes answers that it would drop on a farewell.
+    fn awaits_answers(&self) -> bool {
         false
+    }
+
+    /// What to tell the destination when the producer has gone, if it can be told anything.
+    fn farewell(&mut self) -> Option<&'static [u8]> {
+        None
+    }
+
+    /// Whether the destination would keep all that it was sent if the connection ended now.
+    fn may_disconnect(&self) -> bool {
+        true
     }
 }
 
-/// The next `length` bytes. If they set off any messages, the producer may be held before them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Piece {
-    pub length: usize,
-    pub messages: u32,
+/// How long a connection's answers may be held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Patience {
+    /// Up to `maxWait` from one answer to the next.
+    #[default]
+    PerAnswer,
+    /// Up to `maxWait` for a whole batch.
+    PerBatch,
+    /// Not at all.
+    None,
+}
+
+/// What some bytes from a producer held.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub messages: u64,
+    /// Those of the messages that get no answer.
+    pub unanswered: u64,
+    /// Those that were sent by a connection that consumes.
+    pub by_consumer: u64,
+    /// Whether anything was pushed to a Redis key other than the queue's.
+    pub pushed_elsewhere: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Malformed {
-    #[error("it is not {0} (a producer that speaks TLS needs spec.tls)")]
+    /// It would pass unpaced if the destination understood it, so the connection is closed.
+    #[error("closed a connection that is not {0}; for TLS, give spec.tls")]
     OtherProtocol(&'static str),
-    #[error("{what} is {size}, above the limit of {limit}")]
-    TooLarge { what: &'static str, size: u64, limit: u64 },
-    #[error("a command holds a nested array")]
-    TooDeep,
-    #[error("{0}")]
+    /// It is passed on, so that the destination can answer with its own error.
+    #[error("stopped pacing a connection, because {0}")]
     Syntax(&'static str),
 }
 
-fn at_most(what: &'static str, size: u64, limit: u64) -> Result<u64, Malformed> {
-    if size <= limit { Ok(size) } else { Err(Malformed::TooLarge { what, size, limit }) }
-}
-
-/// Passes over up to `left` of `bytes`, and says how many that was.
-fn skip(left: &mut u64, bytes: &[u8]) -> usize {
-    let length = (*left).min(bytes.len() as u64);
-    *left -= length;
-    length as usize
+/// Splits off the first `left` of `bytes`, or as many as there are, and counts them off `left`.
+fn take<'a>(left: &mut u64, bytes: &mut &'a [u8]) -> &'a [u8] {
+    let (taken, rest) = bytes.split_at((*left).min(bytes.len() as u64) as usize);
+    *left -= taken.len() as u64;
+    *bytes = rest;
+    taken
 }

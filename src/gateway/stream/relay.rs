@@ -1,192 +1,257 @@
-//! Joins a producer's connection to the destination, and stops reading it until each message's turn.
+//! Joins a producer's connection to the destination, and ends it without losing a message.
 
-use std::{future::pending, io, time::Duration};
+use std::{
+    future::pending,
+    io,
+    net::SocketAddr,
+    time::{Duration, Instant},
+};
 
+use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
+use parking_lot::Mutex;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf, split},
-    sync::Notify,
-    time::{Instant, sleep, sleep_until},
+    time::{sleep, timeout},
 };
 use tokio_util::sync::CancellationToken;
 
-use super::{Framer, LOOKAHEAD, Malformed, Replies};
-use crate::gateway::{
-    Gateway, LINGER,
-    fault::Fault,
-    pacer::Producer,
-    socket::{self, Stream},
+use super::{Answers, Malformed, Patience, Session, Tally, release::Releaser};
+use crate::{
+    api::connection_factory::NotSlowedReason,
+    gateway::{Gateway, LINGER, fault::Fault, socket::Stream},
 };
 
-/// A paced connection keeps its own full, so this is most of what it costs.
 const BUFFER: usize = 16 << 10;
-const _: () = assert!(BUFFER > LOOKAHEAD);
 
-/// Within AMQP's shortest heartbeat timeout, which is a second.
-const HEARTBEAT_EVERY: Duration = Duration::from_millis(500);
-/// A connection that is ending is read until it has been quiet this long,
+/// When the gateway ends a connection, it goes on reading until the producer has paused this long,
 const QUIET: Duration = Duration::from_millis(200);
-/// or has sent more than can have been waiting in the kernel's buffers.
-const LAST_BYTES: usize = 8 << 20;
+/// or for this long at most.
+const LAST_READS: Duration = Duration::from_secs(2);
+/// How long a destination has to finish with the messages of a producer that has gone,
+const LAST_ANSWERS: Duration = Duration::from_secs(30);
+/// and how long if it cannot be asked to say when it has.
+const GRACE: Duration = Duration::from_secs(1);
 
-/// What the two directions tell each other.
-struct Signals {
-    /// The producer is gone or the gateway is closing: pass on what was sent, unpaced, and end.
-    ending: CancellationToken,
-    /// Send the producer a heartbeat. If it has died, its kernel answers with a reset.
-    probe: Notify,
-}
-
-pub async fn relay<F: Framer>(
+/// `ending` asks for the connection to be ended, although the producer is still there.
+pub async fn relay<S: Session>(
     gateway: &Gateway,
-    client: Stream,
-    framer: F,
+    producer: Stream,
+    peer: SocketAddr,
     ending: CancellationToken,
 ) -> Result<(), Fault> {
-    let (destination, socket) = (gateway.transport.connect().await?, client.share());
-    let ((from_client, to_client), (from_destination, to_destination)) =
-        (split(client), split(destination));
-    let signals = Signals { ending, probe: Notify::new() };
-    let mut requests = Requests {
+    let releaser = Releaser::new(gateway.pacer.newcomer(Instant::now()));
+    let destination = gateway.transport.connect().await?;
+    let ((from_producer, to_producer), (from_destination, to_destination)) =
+        (split(producer), split(destination));
+    let relay = Relay::<S> {
         gateway,
-        signals: &signals,
-        framer,
-        destination: to_destination,
-        next_heartbeat: Instant::now() + HEARTBEAT_EVERY,
-        malformed: None,
+        peer,
+        ending,
+        gone: CancellationToken::new(),
+        state: Mutex::default(),
     };
-    let forward = async {
-        if requests.forward(from_client).await.is_err() || requests.malformed.is_some() {
-            signals.ending.cancel();
+    let overdue = async {
+        tokio::select! {
+            () = relay.ending.cancelled().then(|()| sleep(LINGER)) => {}
+            () = relay.gone.cancelled().then(|()| sleep(LAST_ANSWERS)) => {}
         }
-        // The destination answers what it has been sent, and then closes.
-        let _ = requests.destination.shutdown().await;
-        pending().await
     };
+    // In a set, a future is polled only when it is woken itself, and not for each message.
+    let mut overdue = FuturesUnordered::from_iter([overdue]);
     tokio::select! {
         biased;
-        () = forward => {}
-        () = return_replies::<F>(from_destination, to_client, &socket, &signals) => {}
-        () = after(&signals.ending, LINGER) => {}
+        error = relay.forward(from_producer, to_destination) => Err(error.into()),
+        () = relay.return_answers(from_destination, to_producer, releaser) => Ok(()),
+        _ = overdue.next() => Ok(()),
     }
-    requests.malformed.map_or(Ok(()), |malformed| Err(malformed.into()))
 }
 
-async fn after(token: &CancellationToken, delay: Duration) {
-    token.cancelled().await;
-    sleep(delay).await;
-}
-
-struct Requests<'a, F> {
+struct Relay<'a, S> {
     gateway: &'a Gateway,
-    signals: &'a Signals,
-    framer: F,
-    destination: WriteHalf<Stream>,
-    next_heartbeat: Instant,
-    malformed: Option<Malformed>,
+    peer: SocketAddr,
+    ending: CancellationToken,
+    /// The producer can no longer be answered.
+    gone: CancellationToken,
+    state: Mutex<RelayState<S>>,
 }
 
-impl<F: Framer> Requests<'_, F> {
-    async fn forward(&mut self, mut client: ReadHalf<Stream>) -> io::Result<()> {
-        let producer = self.gateway.pacer.newcomer();
+/// What the two directions share.
+#[derive(Default)]
+struct RelayState<S> {
+    session: S,
+    answers: Answers,
+    /// Whether the producer has sent messages that get no answer.
+    has_sent_unanswered: bool,
+    has_stopped_sending: bool,
+}
+
+impl<S: Session> Relay<'_, S> {
+    /// Returns only if the producer speaks another protocol.
+    async fn forward(
+        &self,
+        mut producer: ReadHalf<Stream>,
+        mut destination: WriteHalf<Stream>,
+    ) -> Malformed {
         let mut buffer = Vec::with_capacity(BUFFER);
-        let mut read_while_ending = 0;
-        while self.malformed.is_none() && read_while_ending < LAST_BYTES {
-            let read = tokio::select! {
-                biased;
-                read = client.read_buf(&mut buffer) => read?,
-                () = after(&self.signals.ending, QUIET) => 0,
-            };
-            if read == 0 {
-                break;
-            } else if self.signals.ending.is_cancelled() {
-                read_while_ending += read;
-            }
-            let passed = self.pass(&buffer, &producer).await?;
-            buffer.drain(..passed);
-        }
-        Ok(())
-    }
-
-    /// Sends all of `bytes` that can be framed, in as few writes as pacing allows.
-    async fn pass(&mut self, bytes: &[u8], producer: &Producer) -> io::Result<usize> {
-        let Gateway { config, pacer, metrics, .. } = self.gateway;
-        let (config, limited) = (config.load_full(), pacer.limit().is_some());
-        let (mut sent, mut framed, mut messages) = (0, 0, 0.0);
-        while let Some(piece) =
-            self.framer.next(&bytes[framed..], &config.spec).unwrap_or_else(|malformed| {
-                self.malformed = Some(malformed);
-                None
-            })
-        {
-            if limited
-                && piece.messages > 0
-                && !self.framer.consumes()
-                && !self.signals.ending.is_cancelled()
-                && !pacer.try_turn(producer, piece.messages)
-            {
-                self.destination.write_all(&bytes[sent..framed]).await?;
-                self.destination.flush().await?;
-                sent = framed;
-                metrics.messages.inc_by(std::mem::take(&mut messages));
-                metrics.paced.inc_by(piece.messages.into());
-                self.hold(pacer.turn(producer, piece.messages)).await?;
-            }
-            framed += piece.length;
-            messages += f64::from(piece.messages);
-        }
-        self.destination.write_all(&bytes[sent..framed]).await?;
-        self.destination.flush().await?;
-        metrics.messages.inc_by(messages);
-        Ok(framed)
-    }
-
-    /// The producer's own heartbeats are stuck behind its messages, so the gateway sends them.
-    async fn hold(&mut self, turn: impl Future<Output = ()>) -> io::Result<()> {
-        let mut unsent: &[u8] = &[];
-        let heartbeats = async {
-            loop {
-                sleep_until(self.next_heartbeat).await;
-                self.next_heartbeat = Instant::now() + HEARTBEAT_EVERY;
-                self.signals.probe.notify_one();
-                unsent = F::HEARTBEAT;
-                if let Err(error) = self.destination.write_all_buf(&mut unsent).await {
-                    return error;
+        let mut ending = FuturesUnordered::from_iter([self.ending.cancelled()]);
+        let mut read_until: Option<Instant> = None;
+        loop {
+            buffer.clear();
+            let read = match read_until {
+                None => tokio::select! {
+                    biased;
+                    _ = ending.next() => {
+                        read_until = Some(Instant::now() + LAST_READS);
+                        continue;
+                    }
+                    read = producer.read_buf(&mut buffer) => read,
+                },
+                Some(until) if Instant::now() < until => {
+                    timeout(QUIET, producer.read_buf(&mut buffer)).await.unwrap_or(Ok(0))
                 }
+                Some(_) => Ok(0),
+            };
+            if !read.inspect_err(|_| self.gone.cancel()).is_ok_and(|length| length > 0) {
+                break;
             }
-        };
-        tokio::select! {
-            _ = self.signals.ending.run_until_cancelled(turn) => {}
-            error = heartbeats => return Err(error),
+            match self.follow(&buffer) {
+                Ok(()) => {}
+                Err(error @ Malformed::OtherProtocol(_)) => return error,
+                Err(error @ Malformed::Syntax(_)) => self.gateway.report(self.peer, &error.into()),
+            }
+            if send(&mut destination, &buffer).await.is_err() {
+                // What the destination said last is still to be returned.
+                return pending().await;
+            }
         }
-        self.destination.write_all(unsent).await
+        drop(buffer);
+        Box::pin(self.take_leave(destination)).await;
+        pending().await
+    }
+
+    fn follow(&self, bytes: &[u8]) -> Result<(), Malformed> {
+        let (gateway, mut state, mut tally) = (self.gateway, self.state.lock(), Tally::default());
+        let followed = state.session.sent(bytes, &gateway.config.load().spec, &mut tally);
+        state.has_sent_unanswered |= tally.unanswered > 0;
+        gateway.metrics.messages.inc_by(tally.messages as f64);
+        gateway.queue.count(&tally);
+        self.count_not_slowed(S::UNANSWERED, tally.unanswered);
+        if gateway.pacer.is_limited() {
+            self.count_not_slowed(NotSlowedReason::AlsoConsumes, tally.by_consumer);
+        }
+        followed
+    }
+
+    /// Nothing more will be sent. The destination answers what it has, and then closes.
+    async fn take_leave(&self, mut destination: WriteHalf<Stream>) {
+        self.state.lock().has_stopped_sending = true;
+        if !self.ending.is_cancelled() {
+            let abandoned = self.state.lock().answers.held_messages();
+            self.count_not_slowed(NotSlowedReason::Abandoned, abandoned);
+        }
+        self.wait_until(LAST_READS, |session| !session.awaits_answers()).await;
+        let farewell = self.state.lock().session.farewell();
+        let is_told = match farewell {
+            Some(farewell) => send(&mut destination, farewell).await.is_ok(),
+            None => false,
+        };
+        self.wait_until(if is_told { LAST_ANSWERS } else { GRACE }, S::may_disconnect).await;
+        let _ = destination.shutdown().await;
+    }
+
+    /// It polls, so that the path of each message has nobody to notify.
+    async fn wait_until(&self, patience: Duration, holds: impl Fn(&S) -> bool) {
+        let until = Instant::now() + patience;
+        while !holds(&self.state.lock().session) && Instant::now() < until {
+            sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    /// Ends when the destination has closed, and the producer has all of its answers.
+    async fn return_answers(
+        &self,
+        mut destination: ReadHalf<Stream>,
+        mut producer: WriteHalf<Stream>,
+        mut releaser: Releaser,
+    ) {
+        let (mut buffer, mut ready) = (Vec::with_capacity(BUFFER), Vec::new());
+        let mut ending = FuturesUnordered::from_iter([self.ending.cancelled()]);
+        let (mut is_open, mut turn) = (true, None);
+        while is_open || turn.is_some() {
+            buffer.clear();
+            let next_turn = async move {
+                match turn {
+                    Some(turn) => self.gateway.pacer.wait_for(turn).await,
+                    None => pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                Some(()) = ending.next() => {}
+                read = destination.read_buf(&mut buffer), if is_open => {
+                    is_open = read.is_ok_and(|length| length > 0);
+                }
+                () = next_turn => {}
+            }
+            let is_ending = ending.is_empty();
+            turn = self.sort_answers(&buffer, is_open, is_ending, &mut releaser, &mut ready);
+            if send(&mut producer, &ready).await.is_err() {
+                self.gone.cancel();
+                break;
+            }
+            ready.clear();
+            // Only the close can tell such a producer to connect again, so it comes while what the
+            // producer sends is still passed on.
+            if is_ending && self.state.lock().has_sent_unanswered {
+                break;
+            }
+        }
+        let _ = producer.shutdown().await;
+        // Closing with answers unread would reset the connection, and lose the last messages.
+        while is_open && destination.read_buf(&mut buffer).await.is_ok_and(|length| length > 0) {
+            let RelayState { session, answers, .. } = &mut *self.state.lock();
+            session.answered(&buffer, false, answers);
+            answers.ready.clear();
+            buffer.clear();
+        }
+    }
+
+    /// Fills `ready` with what may be written now, and returns when more may be.
+    fn sort_answers(
+        &self,
+        bytes: &[u8],
+        is_open: bool,
+        is_ending: bool,
+        releaser: &mut Releaser,
+        ready: &mut Vec<u8>,
+    ) -> Option<Instant> {
+        let (pacer, mut state) = (&self.gateway.pacer, self.state.lock());
+        let RelayState { session, answers, has_stopped_sending, .. } = &mut *state;
+        // A producer that may send more must learn at once that the destination has closed.
+        let may_hold = !is_ending && (is_open || *has_stopped_sending);
+        session.answered(bytes, may_hold && pacer.is_limited(), answers);
+        let mut turn = None;
+        if (answers.is_holding() || releaser.next_turn().is_some()) && session.can_release() {
+            let patience = if may_hold { session.patience() } else { Patience::None };
+            let released = releaser.release(answers, patience, pacer, Instant::now());
+            self.gateway.metrics.paced.inc_by(released.paced as f64);
+            self.count_not_slowed(NotSlowedReason::MaxWait, released.early);
+            self.count_not_slowed(NotSlowedReason::TooManyUnanswered, released.overflowed);
+            turn = releaser.next_turn();
+        }
+        std::mem::swap(&mut answers.ready, ready);
+        turn
+    }
+
+    fn count_not_slowed(&self, reason: NotSlowedReason, messages: u64) {
+        if messages > 0 {
+            self.gateway.metrics.not_slowed(reason, messages);
+            self.gateway.not_slowed.record(reason, self.peer.ip(), Instant::now());
+        }
     }
 }
 
-/// Ends when the destination closes.
-async fn return_replies<F: Framer>(
-    mut destination: ReadHalf<Stream>,
-    mut client: WriteHalf<Stream>,
-    socket: &socket::Shared,
-    signals: &Signals,
-) {
-    let mut replies = F::Replies::default();
-    let mut buffer = Vec::with_capacity(BUFFER);
-    loop {
-        buffer.clear();
-        tokio::select! {
-            biased;
-            read = destination.read_buf(&mut buffer) => match read {
-                Ok(1..) => replies.follow(&buffer),
-                Ok(0) | Err(_) => return,
-            },
-            () = signals.probe.notified(), if replies.between_frames() => buffer.extend(F::HEARTBEAT),
-            () = socket::reset(socket.stream()) => break,
-        }
-        if client.write_all(&buffer).await.is_err() || client.flush().await.is_err() {
-            break;
-        }
-    }
-    // Closing with replies unread would reset the connection, and lose the producer's last messages.
-    signals.ending.cancel();
-    let _ = tokio::io::copy(&mut destination, &mut tokio::io::sink()).await;
+async fn send(to: &mut WriteHalf<Stream>, bytes: &[u8]) -> io::Result<()> {
+    to.write_all(bytes).await?;
+    to.flush().await
 }

@@ -10,13 +10,12 @@ use crate::support::{
         amqp::{Publisher, Rabbit, publish},
         armed_at, assert_takes_at_least, python, write_in_pieces,
     },
-    objects::With,
     process::stdout,
     wait_eq, wait_until,
 };
 
 /// One broker serves them all, each with a queue of its own.
-fn broker() -> u16 {
+pub fn broker() -> u16 {
     static RABBIT: LazyLock<Rabbit> = LazyLock::new(Rabbit::start);
     RABBIT.port
 }
@@ -61,33 +60,39 @@ fn a_connection_that_consumes_may_publish_freely() {
 }
 
 #[test]
-fn a_backlog_that_outlasts_the_heartbeat_timeout_is_confirmed_in_full() {
-    // Shared among six, each gets a message through every six seconds. The broker waits for three.
-    let total = json!({"spec": {"flowControl": {"per": "Total"}}});
-    let gateway = Gateway::start("Amqp", broker(), armed_at(1).with(total));
-    assert_takes_at_least(10.0, || {
-        thread::scope(|scope| {
-            for number in 0..6 {
-                let (port, queue) = (gateway.port, format!("backlog-{number}"));
-                scope.spawn(move || {
-                    let printed = stdout(&mut pika("backlog", port, &queue, 2));
-                    assert_eq!(printed, "confirmed 2\nConnectionClosedByClient\n");
-                    assert_holds_numbers(broker(), &queue, 2);
-                });
-            }
-        });
+fn confirms_that_outlast_the_heartbeat_timeout_all_come() {
+    let gateway = Gateway::start("Amqp", broker(), armed_at(1));
+    // Either side gives up after about three seconds without a heartbeat.
+    assert_takes_at_least(7.0, || {
+        let printed = stdout(&mut pika("backlog", gateway.port, "backlog", 9));
+        assert_eq!(printed, "confirmed 9\nConnectionClosedByClient\n");
     });
+    assert_holds_numbers(broker(), "backlog", 9);
 }
 
 #[test]
-fn producers_that_are_killed_while_they_are_not_read_are_freed() {
+fn producers_without_confirms_are_reported_and_are_freed_when_they_are_killed() {
     let gateway = Gateway::start("Amqp", broker(), armed_at(1));
     let idle = sockets(&gateway);
     let mut producers = pika("flood", gateway.port, "flood", 5).spawn().unwrap();
-    wait_until("them to be held", || gateway.paced() >= 10.0);
-    wait_eq(|| sockets(&gateway), idle + 10);
+    wait_until("them to send", || gateway.metric("messages_total", &[]) >= 1000.0);
+    assert_eq!(sockets(&gateway), idle + 10);
     producers.kill().and_then(|()| producers.wait()).unwrap();
     wait_eq(|| sockets(&gateway), idle);
+    let named = json!([{"reason": "NoConfirms", "addresses": ["127.0.0.1"]}]);
+    assert_eq!((&gateway.report()["notSlowed"], gateway.paced()), (&named, 0.0));
+}
+
+#[test]
+fn a_burst_whose_producer_vanishes_arrives_whole() {
+    let gateway = Gateway::start("Amqp", broker(), armed_at(1));
+    let publisher = Publisher::open(gateway.port, "vanished");
+    let burst: Vec<_> = (0..3000).map(|n| publish("vanished", n.to_string().as_bytes())).collect();
+    publisher.stream().write_all(&burst.concat()).unwrap();
+    wait_eq(|| gateway.metric("messages_total", &[]), 3000.0);
+    drop(publisher);
+    assert_holds_numbers(broker(), "vanished", 3000);
+    wait_eq(|| gateway.metric("connections", &[]), 0.0);
 }
 
 #[test]
@@ -103,12 +108,8 @@ fn a_large_message_is_never_held_whole() {
 fn what_cannot_be_framed_closes_that_connection_alone() {
     let gateway = Gateway::start("Amqp", broker(), json!({}));
     let mut bystander = Publisher::open(gateway.port, "bystander");
-    gateway.assert_closes(
-        b"\x16\x03\x01\x02\x00",
-        "it is not AMQP 0-9-1 (a producer that speaks TLS needs spec.tls)",
-    );
-    gateway
-        .assert_closes(b"AMQP\0\0\x09\x01\x01\0\0\x7f\0\0\0", "the size of a frame is 2130706432");
+    gateway.assert_closes(b"\x16\x03\x01\x02\x00", "not AMQP 0-9-1; for TLS, give spec.tls");
+    gateway.assert_closes(b"AMQP\0\0\x09\x01\x09\0\0\0\0\0\0\xce", "a frame is of an unknown type");
     bystander.stream().write_all(&publish("bystander", b"0")).unwrap();
     bystander.confirm(1);
 }

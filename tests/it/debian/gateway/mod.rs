@@ -2,6 +2,7 @@
 
 mod amqp;
 mod http;
+mod queue;
 mod redis;
 
 use std::fs;

@@ -1,5 +1,5 @@
 use std::{
-    io::Write,
+    io::{Read, Write},
     net::Shutdown,
     process::{Command, Stdio},
     thread,
@@ -18,7 +18,7 @@ use crate::support::{
     },
     objects::With,
     process::stdout,
-    wait_eq, wait_until,
+    wait_eq,
 };
 
 fn start(config: Value) -> (Redis, Gateway, Client) {
@@ -77,15 +77,14 @@ fn each_connection_has_the_limit_from_its_start_and_a_total_is_shared() {
 
 #[test]
 fn a_total_is_shared_evenly_however_much_each_has_waiting() {
-    let (redis, gateway, mut greedy) =
+    let (_redis, gateway, mut greedy) =
         start(armed_at(100).with(json!({"spec": {"flowControl": {"per": "Total"}}})));
     let mut modest = Client::new(gateway.connect());
-    greedy.send("RPUSH q greedy", 3000);
-    modest.send("RPUSH q modest", 100);
-    modest.lines(100);
-    let order = redis.ask("LRANGE q 0 -1");
-    let between = &order[order.find("modest").unwrap()..order.rfind("modest").unwrap()];
-    assert!((70..=130).contains(&between.matches("greedy").count()), "{between}");
+    greedy.send("RPUSH greedy a", 3000);
+    modest.send("RPUSH modest a", 100);
+    assert_takes_at_least(1.5, || drop(modest.lines(100)));
+    // Had the modest one waited behind the other's backlog, that would have had all of its turns.
+    assert!(gateway.paced() < 2000.0);
 }
 
 #[test]
@@ -106,39 +105,76 @@ fn a_connection_that_has_popped_and_other_commands_are_not_paced_but_added_ones_
 }
 
 #[test]
-fn armed_in_the_middle_of_a_pipelined_transaction_it_runs_whole() {
+fn armed_in_the_middle_of_a_transaction_it_lands_whole_and_its_sender_then_waits() {
     let (redis, gateway, mut client) = start(json!({}));
     client.send("MULTI", 1);
     client.send("RPUSH q a", 10);
     client.stream().write_all(b"*3\r\n$5\r\nRPU").unwrap();
     assert_eq!(client.lines(11), [vec!["+OK"], vec!["+QUEUED"; 10]].concat());
 
-    gateway.configure(armed_at(20));
+    gateway.configure(armed_at(1));
     client.stream().write_all(b"SH\r\n$1\r\nq\r\n$1\r\nb\r\n").unwrap();
-    client.send("RPUSH q b", 10);
-    assert_eq!(client.lines(11), ["+QUEUED"; 11]);
-    assert_eq!((redis.ask("LLEN q").as_str(), gateway.paced()), ("0", 0.0));
-    assert_takes_at_least(0.9, || {
-        client.stream().write_all(&[encode("EXEC"), encode("PING")].concat()).unwrap();
-        let lengths = (1..=21).map(|length| format!(":{length}"));
-        let expected: Vec<_> =
-            ["*21".into()].into_iter().chain(lengths).chain(["+PONG".into()]).collect();
-        assert_eq!(client.lines(23), expected);
-    });
+    client.send("RPUSH q b", 489);
+    client.stream().write_all(&[encode("EXEC"), encode("PING")].concat()).unwrap();
+    wait_eq(|| redis.ask("LLEN q"), "500");
+    assert!(gateway.paced() < 400.0);
+
+    gateway.configure(json!({"spec": {"flowControl": {"interval": "0s"}}}));
+    assert_eq!(client.lines(490), ["+QUEUED"; 490]);
+    let lengths = (1..=500).map(|length| format!(":{length}"));
+    let expected: Vec<_> =
+        ["*500".into()].into_iter().chain(lengths).chain(["+PONG".into()]).collect();
+    assert_eq!(client.lines(502), expected);
 }
 
 #[test]
-fn producers_that_are_killed_while_they_are_not_read_are_freed() {
+fn replies_that_are_turned_off_and_resp3_pushes_do_not_put_pacing_out_of_step() {
+    let (redis, gateway, mut client) = start(armed_at(10));
+    for command in [
+        "CLIENT REPLY OFF",
+        "HELLO 3",
+        "CLIENT TRACKING ON",
+        "RPUSH q a",
+        "CLIENT REPLY ON",
+        "GET k",
+    ] {
+        client.send(command, 1);
+    }
+    assert_eq!(client.lines(2), ["+OK", "_"]);
+    redis.ask("SET k changed");
+    assert_eq!(client.lines(6), [">2", "$10", "invalidate", "*1", "$1", "k"]);
+    assert_takes_at_least(0.4, || {
+        client.send("RPUSH q a", 6);
+        assert_eq!(client.lines(6)[5], ":7");
+    });
+    assert_eq!(gateway.not_slowed(), ["NoReplies"]);
+}
+
+#[test]
+fn max_wait_ends_a_hold_and_that_is_reported() {
+    let (_redis, gateway, mut client) =
+        start(armed_at(1).with(json!({"spec": {"flowControl": {"maxWait": "20ms"}}})));
+    // At the limit these would outlast the test's patience.
+    assert_takes_at_least(2.5, || {
+        client.send("RPUSH q a", 150);
+        assert_eq!(client.lines(150)[149], ":150");
+    });
+    assert_eq!(gateway.not_slowed(), ["MaxWait"]);
+}
+
+#[test]
+fn producers_that_are_killed_while_they_are_owed_answers_are_freed() {
     let redis = Redis::start();
     let gateway = Gateway::start("Redis", redis.port, armed_at(1));
     let idle = sockets(&gateway);
     let mut flood = benchmark(&gateway, "-t lpush -n 1000000 -c 5 -P 20000 -d 100");
     let mut producers = flood.stdout(Stdio::null()).spawn().unwrap();
-    wait_until("them to be held", || gateway.paced() >= 10.0);
+    wait_eq(|| redis.ask("LLEN mylist"), "100000");
     wait_eq(|| sockets(&gateway), idle + 10);
     producers.kill().and_then(|()| producers.wait()).unwrap();
     wait_eq(|| sockets(&gateway), idle);
     wait_eq(|| redis.ask("CLIENT LIST").lines().count(), 1);
+    assert_eq!(gateway.not_slowed(), ["Abandoned", "TooManyUnanswered"]);
 }
 
 #[test]
@@ -171,17 +207,14 @@ fn a_large_message_is_never_held_whole() {
 }
 
 #[test]
-fn what_cannot_be_framed_closes_that_connection_alone_and_loses_nothing_before_it() {
-    let (redis, gateway, mut bystander) = start(json!({}));
-    gateway.assert_closes(
-        b"\x16\x03\x01\x02\x00",
-        "it is not the Redis protocol (a producer that speaks TLS needs spec.tls)",
-    );
-    gateway.assert_closes(&b"*1\r\n".repeat(10_000), "a command holds a nested array");
-    gateway.assert_closes(
-        b"RPUSH q kept\r\n*2\r\n$4\r\nECHO\r\n$999999999\r\n",
-        "above the limit of 536870912",
-    );
+fn a_protocol_error_is_answered_by_redis_and_loses_nothing_before_it() {
+    let (redis, gateway, mut bystander) = start(armed_at(1));
+    gateway
+        .assert_closes(b"\x16\x03\x01\x02\x00", "not the Redis protocol; for TLS, give spec.tls");
+    let mut client = Client::new(gateway.connect());
+    client.stream().write_all(b"RPUSH q kept\r\n*1\r\n*1\r\n").unwrap();
+    assert_eq!(client.lines(3), [":1", "-ERR Protocol error: expected '$', got '*'", ""]);
+    gateway.wait_for_log("stopped pacing a connection, because an argument is not a bulk string");
     bystander.send("RPUSH q after", 1);
     assert_eq!(
         (bystander.line().as_str(), redis.ask("LRANGE q 0 -1").as_str()),
@@ -190,7 +223,24 @@ fn what_cannot_be_framed_closes_that_connection_alone_and_loses_nothing_before_i
 }
 
 #[test]
-fn on_shutdown_a_backlog_is_passed_on_and_answered() {
+fn on_shutdown_each_command_that_ran_is_answered() {
+    let redis = Redis::start();
+    let gateway = Gateway::with_flags("Redis", redis.port, json!({}), &["--drain=0s"]);
+    let (client, mut answered) = (Client::new(gateway.connect()), 0);
+    let mut reply = [0; 64];
+    while client.stream().write_all(&encode("RPUSH q a")).is_ok()
+        && client.stream().read(&mut reply).is_ok_and(|length| length > 0)
+    {
+        answered += 1;
+        if answered == 100 {
+            gateway.process.signal("TERM");
+        }
+    }
+    assert_eq!(redis.ask("LLEN q"), answered.to_string());
+}
+
+#[test]
+fn on_shutdown_held_answers_are_released() {
     let redis = Redis::start();
     let gateway = Gateway::with_flags("Redis", redis.port, armed_at(1), &["--drain=1s"]);
     let mut client = Client::new(gateway.connect());

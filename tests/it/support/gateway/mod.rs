@@ -87,13 +87,33 @@ impl Gateway {
     }
 
     pub fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        // A connection that was kept open would be counted among the gateway's sockets.
-        let (mut admin, mut page) = (connect(self.admin_port), String::new());
-        admin.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").unwrap();
-        admin.read_to_string(&mut page).unwrap();
+        let page = self.admin_page("/metrics");
         let name = format!("overdraft_gateway_{name}");
         assert_contains(&page, &name);
         metric(&page, &name, labels)
+    }
+
+    /// What it tells the operator.
+    pub fn report(&self) -> Value {
+        serde_json::from_str(&self.admin_page("/status")).unwrap()
+    }
+
+    /// Why it reports that producers are not slowed.
+    pub fn not_slowed(&self) -> Vec<Value> {
+        self.report()["notSlowed"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["reason"].clone())
+            .collect()
+    }
+
+    fn admin_page(&self, path: &str) -> String {
+        // A connection that was kept open would be counted among the gateway's sockets.
+        let (mut admin, mut answer) = (connect(self.admin_port), String::new());
+        admin.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
+        admin.read_to_string(&mut answer).unwrap();
+        answer.split_once("\r\n\r\n").unwrap().1.to_owned()
     }
 
     pub fn paced(&self) -> f64 {

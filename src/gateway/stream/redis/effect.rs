@@ -1,0 +1,106 @@
+//! What a Redis command means for pacing.
+
+use super::resp::Command;
+use crate::api::connection_factory::{ConnectionFactorySpec, DestinationType};
+
+/// Libraries whose default timeout covers a whole pipeline, by the start of the name that they give
+/// in `CLIENT SETINFO`. Replies that trickle in would make them give up, or send the pipeline again.
+const TIME_WHOLE_BATCHES: [&str; 3] = ["go-redis", "Lettuce", "SE.Redis"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    Nothing,
+    Messages(u32),
+    /// It would be a message if it were for the queue.
+    PushesElsewhere,
+    Consumes,
+    /// From here on, replies come without commands.
+    Monitors,
+    Selects(u32),
+    SetsReplyMode(ReplyMode),
+    Resets,
+    TimesWholeBatches,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReplyMode {
+    #[default]
+    On,
+    Off,
+    SkipNext,
+}
+
+/// `database` is the one that the connection has selected.
+pub fn effect(command: &Command, database: u32, spec: &ConnectionFactorySpec) -> Effect {
+    let is_queue =
+        |queue: &str| command.word(1) == queue.as_bytes() && database == spec.redis_database();
+    let is_topic = spec.destination.kind == DestinationType::Topic;
+    let mut added = spec.redis.iter().flat_map(|redis| &redis.commands);
+    let effect = match (command.word(0), spec.queue()) {
+        (b"LPUSH" | b"RPUSH" | b"XADD", None) => return Effect::Messages(1),
+        (b"PUBLISH" | b"SPUBLISH", None) if is_topic => return Effect::Messages(1),
+        (
+            b"LPUSH" | b"RPUSH" | b"LPUSHX" | b"RPUSHX" | b"LINSERT" | b"ZADD" | b"XADD",
+            Some(queue),
+        ) => {
+            return if is_queue(queue) {
+                Effect::Messages(values(command))
+            } else {
+                Effect::PushesElsewhere
+            };
+        }
+        (name, _) => effect_on_connection(name, command),
+    };
+    match effect {
+        Effect::Nothing if added.any(|added| command.word_is(0, added)) => Effect::Messages(1),
+        _ => effect,
+    }
+}
+
+/// How many values a write adds.
+fn values(command: &Command) -> u32 {
+    let after_key = command.length.saturating_sub(2);
+    let values = match command.word(0) {
+        b"XADD" | b"LINSERT" => 1,
+        b"ZADD" => {
+            let is_option = |index: &usize| {
+                ["NX", "XX", "GT", "LT", "CH", "INCR"].iter().any(|it| command.word_is(*index, it))
+            };
+            (after_key - (2..).take_while(is_option).count() as u64) / 2
+        }
+        _ => after_key,
+    };
+    values.try_into().unwrap_or(u32::MAX)
+}
+
+fn effect_on_connection(name: &[u8], command: &Command) -> Effect {
+    match name {
+        b"LPOP" | b"RPOP" | b"BLPOP" | b"BRPOP" | b"LMPOP" | b"BLMPOP" | b"LMOVE" | b"BLMOVE"
+        | b"RPOPLPUSH" | b"BRPOPLPUSH" | b"SPOP" | b"ZPOPMIN" | b"ZPOPMAX" | b"BZPOPMIN"
+        | b"BZPOPMAX" | b"ZMPOP" | b"BZMPOP" | b"XREAD" | b"XREADGROUP" | b"XCLAIM"
+        | b"XAUTOCLAIM" | b"SUBSCRIBE" | b"PSUBSCRIBE" | b"SSUBSCRIBE" | b"UNSUBSCRIBE"
+        | b"PUNSUBSCRIBE" | b"SUNSUBSCRIBE" => Effect::Consumes,
+        b"MONITOR" | b"SYNC" | b"PSYNC" => Effect::Monitors,
+        b"RESET" => Effect::Resets,
+        b"SELECT" => {
+            let number = str::from_utf8(command.word(1)).ok().and_then(|it| it.parse().ok());
+            number.map_or(Effect::Nothing, Effect::Selects)
+        }
+        b"CLIENT" if command.word_is(1, "REPLY") && command.length == 3 => {
+            let modes =
+                [("ON", ReplyMode::On), ("OFF", ReplyMode::Off), ("SKIP", ReplyMode::SkipNext)];
+            let mode = modes.into_iter().find(|(word, _)| command.word_is(2, word));
+            mode.map_or(Effect::Nothing, |(_, mode)| Effect::SetsReplyMode(mode))
+        }
+        b"CLIENT"
+            if command.word_is(1, "SETINFO")
+                && command.word_is(2, "LIB-NAME")
+                && TIME_WHOLE_BATCHES
+                    .iter()
+                    .any(|it| command.word(3).starts_with(it.as_bytes())) =>
+        {
+            Effect::TimesWholeBatches
+        }
+        _ => Effect::Nothing,
+    }
+}
