@@ -8,10 +8,9 @@ use super::{Error, kube};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Sleep, WorkloadKind, WorkloadState},
+        dehydration::{Sleep, SleepNote, SleepPhase, WorkloadKind},
     },
-    cluster::Scale,
-    workload::SleepNote,
+    waker::Scale,
 };
 
 #[derive(clap::Args)]
@@ -36,7 +35,7 @@ impl Args {
             all.filter(|(_, it)| it.name == name && kind.is_none_or(|kind| kind == it.kind));
         let named: Vec<_> = named.collect();
         // Of several policies that select it, only one can have put it to sleep.
-        let Some((policy, workload)) = named.iter().max_by_key(|(_, it)| it.sleep().is_some())
+        let Some((policy, workload)) = named.iter().max_by_key(|(_, it)| it.saved().is_some())
         else {
             return Err(Error::input(format!(
                 "no DehydrationPolicy in namespace {namespace} selects {:?}",
@@ -48,8 +47,8 @@ impl Args {
         }
         let scale = Scale::of(&client, namespace, workload);
         let outcome = match workload
-            .wakeable_sleep()
-            .filter(|_| workload.state != WorkloadState::Idle)
+            .asleep()
+            .filter(|_| workload.phase() != SleepPhase::HandingOver)
         {
             Some(Sleep { replicas, generation }) => {
                 let policy_uid = policy.uid().unwrap_or_default();

@@ -3,7 +3,7 @@
 use crate::{api::dehydration::REPORT_PORT, prometheus};
 
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum Block {
+pub(super) enum Blocker {
     #[error("the older policy {0} selects it too")]
     OlderPolicy(String),
     #[error("{0} would scale it back")]
@@ -57,7 +57,7 @@ pub(super) enum Block {
     StaleSeries { metric: String, pod: String },
 }
 
-impl Block {
+impl Blocker {
     pub fn reason(&self) -> &'static str {
         match self {
             Self::OlderPolicy(_) => "OlderPolicy",

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Resource, ResourceExt};
 
-use super::{block::Block, record::WAKE_TIMEOUT, report::changed};
+use super::{block::Blocker, phase::WAKE_TIMEOUT, report::changed};
 use crate::{
     api::{
         DehydrationPolicy,
@@ -49,7 +49,7 @@ fn event<'a>(
     let (name, reason) = (policy.name_any(), &*workload.reason);
     let replicas = workload.replicas.unwrap_or_default();
     // The other blocks come and go in normal work, or would be told again at each new attempt.
-    let needs_a_person = [Block::InvalidWakeAt(String::new()), Block::ScaledUpRepeatedly];
+    let needs_a_person = [Blocker::InvalidWakeAt(String::new()), Blocker::ScaledUpRepeatedly];
     Some(match workload.state {
         WorkloadState::Dehydrated => {
             let note = format!("Policy {name} scales it from {replicas} to 0: it is idle");

@@ -7,10 +7,20 @@ use crate::{
     prometheus::{Answer, Client, Error, Query, Series},
 };
 
-pub type Bytes = HashMap<Box<str>, f64>;
+type BytesByName = HashMap<Box<str>, f64>;
+
+#[derive(Clone, Copy)]
+pub struct NodeMemory {
+    pub used: f64,
+    pub total: f64,
+}
 
 /// By pod. `namespace` is a Kubernetes name, which needs no escaping.
-pub async fn working_sets(client: &Client, namespace: &str, at: Millis) -> Result<Bytes, Error> {
+pub async fn working_sets(
+    client: &Client,
+    namespace: &str,
+    at: Millis,
+) -> Result<BytesByName, Error> {
     let series = format!(
         r#"container_memory_working_set_bytes{{container!="",container!="POD",namespace="{namespace}"}}"#
     );
@@ -19,20 +29,24 @@ pub async fn working_sets(client: &Client, namespace: &str, at: Millis) -> Resul
     Ok(by(&answer, |series| &series.pod))
 }
 
-/// By node: what is in use, and what there is.
-pub async fn of_nodes(client: &Client, at: Millis) -> Result<(Bytes, Bytes), Error> {
+pub async fn of_nodes(client: &Client, at: Millis) -> Result<HashMap<Box<str>, NodeMemory>, Error> {
     let ask = async |node_exporter: &str, cadvisor: &str| {
         let expression = by_node(node_exporter, cadvisor);
         let answer = client.query(Query::Instant { expression, at }).await?;
-        Ok(by(&answer, |series| &series.node))
+        Ok::<_, Error>(by(&answer, |series| &series.node))
     };
-    futures::try_join!(
+    let (used, totals) = futures::try_join!(
         ask(
             "node_memory_MemTotal_bytes - node_memory_MemAvailable_bytes",
             r#"container_memory_working_set_bytes{id="/"}"#
         ),
         ask("node_memory_MemTotal_bytes", "machine_memory_bytes"),
-    )
+    )?;
+    let memory = |(node, used)| {
+        let total = *totals.get(&node)?;
+        Some((node, NodeMemory { used, total }))
+    };
+    Ok(used.into_iter().filter_map(memory).collect())
 }
 
 /// Prefers node-exporter, because kube-prometheus-stack drops cAdvisor's series of the whole node.
@@ -53,7 +67,7 @@ fn recent(series: &str) -> String {
     format!("last_over_time({series}[90s])")
 }
 
-fn by(answer: &Answer, key: fn(&Series) -> &str) -> Bytes {
+fn by(answer: &Answer, key: fn(&Series) -> &str) -> BytesByName {
     let values =
         answer.series().iter().filter_map(|it| Some((key(it).into(), it.samples.last()?.value)));
     let is_sound =

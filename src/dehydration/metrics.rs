@@ -9,14 +9,14 @@ use crate::{
     runtime::metrics::{self, Registry},
 };
 
-pub(super) struct Metrics {
+pub(super) struct SleepMetrics {
     workloads: GaugeVec,
     threshold: GaugeVec,
     freed: GaugeVec,
     transitions: CounterVec,
 }
 
-impl Metrics {
+impl SleepMetrics {
     pub fn new(registry: &Registry) -> Result<Self, metrics::Error> {
         let gauge = |name, help, more: &[&str]| {
             registry.gauge(name, help, &[&["namespace", "policy"], more].concat())

@@ -2,31 +2,31 @@
 
 mod activity;
 mod block;
-mod board;
 mod events;
 mod handover;
-mod memory;
+mod measurements;
 mod memory_use;
 mod metrics;
 mod network_policies;
 mod objects;
+mod phase;
+mod queue;
 mod reconciler;
-mod record;
 mod report;
 pub mod restraint;
 mod round;
 mod routes;
-mod senses;
-mod sleeping;
 mod survey;
 mod wakers;
 
 use std::sync::Arc;
 
-use self::{board::Board, metrics::Metrics, reconciler::Reconciler};
+use parking_lot::Mutex;
+
+use self::{metrics::SleepMetrics, queue::SleepQueue, reconciler::PolicyReconciler};
 use crate::{
     api::names,
-    cluster::{Context, owned::Owned, per_object::per_object},
+    cluster::{Context, driver::drive, owned::Owned},
     runtime::{self, metrics::Registry},
 };
 
@@ -42,8 +42,8 @@ pub struct Controller {
     context: Context,
     waker_image: String,
     http: reqwest::Client,
-    board: Board,
-    metrics: Metrics,
+    queue: Mutex<SleepQueue>,
+    metrics: SleepMetrics,
 }
 
 impl Controller {
@@ -52,16 +52,19 @@ impl Controller {
         waker_image: String,
         registry: &Registry,
     ) -> Result<Arc<Self>, StartError> {
-        let (http, metrics) = (wakers::http_client()?, Metrics::new(registry)?);
-        Ok(Arc::new(Self { context, waker_image, http, board: Board::default(), metrics }))
+        let (http, metrics) = (wakers::http_client()?, SleepMetrics::new(registry)?);
+        Ok(Arc::new(Self { context, waker_image, http, queue: Mutex::default(), metrics }))
     }
 
     /// Runs for as long as this replica leads. The cache must be filled, and follow both sleep and
     /// the network.
     pub async fn run(self: &Arc<Self>) {
-        let cluster = &self.context.cluster;
-        let owned = Arc::new(Owned::new(cluster, names::WAKER, objects::kinds()));
-        let reconcile = |policy| Reconciler::new(self.clone(), owned.clone(), policy).run();
-        tokio::join!(owned.watch(), per_object(cluster, reconcile));
+        let owned = Arc::new(Owned::new(&self.context.cluster, names::WAKER, objects::kinds()));
+        let (controller, shared) = (self.clone(), owned.clone());
+        let new = move |policy| PolicyReconciler::new(controller.clone(), shared.clone(), policy);
+        tokio::join!(owned.watch(), drive(&self.context, &self.context.cache.policies, new));
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::block::Block;
+use super::block::Blocker;
 use crate::{
     api::{Labels, dehydration::ROUTE_PORTS},
     cluster::network::{IngressRule, Network, Port},
@@ -14,18 +14,18 @@ pub(super) fn check(
     pods: &Labels,
     waker: &Labels,
     ports: &[(&str, &Port)],
-) -> Result<(), Block> {
+) -> Result<(), Blocker> {
     let is_isolated = network.policies.values().any(|policy| policy.guards(pods));
     for (name, policy) in &network.policies {
         let mut rules = policy.ingress.iter();
         let shuts_off = match (policy.guards(pods), policy.guards(waker)) {
-            (true, false) => return Err(Block::WakerUnguarded(name.to_string())),
+            (true, false) => return Err(Blocker::WakerUnguarded(name.to_string())),
             (true, true) => rules.any(|rule| opens_any(rule, ports) && !opens_waker(rule)),
             (false, true) => !is_isolated,
             (false, false) => false,
         };
         if shuts_off {
-            return Err(Block::WakerShutOff(name.to_string()));
+            return Err(Blocker::WakerShutOff(name.to_string()));
         }
         // Policies add up, and the waker joins whoever reaches it to any of the pods' ports.
         let opens_all = |rule: &IngressRule| {
@@ -35,7 +35,7 @@ pub(super) fn check(
         if policy.guards(waker)
             && policy.ingress.iter().any(|rule| touches_waker(rule) && !opens_all(rule))
         {
-            return Err(Block::WakerExposed(name.to_string()));
+            return Err(Blocker::WakerExposed(name.to_string()));
         }
     }
     Ok(())

@@ -1,53 +1,110 @@
-//! One policy's loop. A round in which nothing has changed sends no request to the API server.
+//! One policy's rounds. A round in which nothing has changed sends no request to the API server.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
-use kube::{Api, ResourceExt};
-use tokio::{
-    sync::watch::Receiver,
-    time::{sleep, timeout},
-};
+use kube::ResourceExt;
+use tokio::sync::watch::Receiver;
 
 use super::{
     Controller, events,
-    memory::Memory,
+    measurements::{Measurements, debt_percent},
     objects,
-    report::Report,
-    round::Round,
-    senses::{Senses, debt_percent},
-    sleeping::Sleeping,
+    phase::LeaderMemory,
+    report::PolicyReport,
+    round::PolicyRound,
     survey::{Survey, survey},
     wakers::Wakers,
 };
 use crate::{
-    api::{DehydrationPolicy, dehydration::DehydrationPolicyStatus},
+    api::DehydrationPolicy,
     cluster::{
-        describe, has_code,
+        driver::{Next, Reconciler, Round},
         owned::{self, Owned, Rollout},
-        status,
     },
     engine::Millis,
 };
 
 const ROUND: Millis = 1000;
 const READ_AT_LEAST_EVERY: Millis = 15_000;
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+const RETRY_WAKER_AFTER: SignedDuration = SignedDuration::from_secs(5);
 
-pub(super) struct Reconciler {
+pub(super) struct PolicyReconciler {
     controller: Arc<Controller>,
     owned: Arc<Owned>,
     latest: Receiver<Arc<DehydrationPolicy>>,
-    senses: Senses,
-    /// The moment that Prometheus was last asked about, and for which generation of the spec.
-    last_read: (Millis, Option<i64>),
-    memories: HashMap<String, Memory>,
+    measurements: Measurements,
+    last_read: Option<ReadPeriod>,
+    /// By the workload's UID.
+    memories: HashMap<String, LeaderMemory>,
     waker_seen: Timestamp,
-    /// How writing the waker's objects last failed, and when to try again.
-    waker_fault: Option<(owned::Error, Timestamp)>,
+    /// Why the waker's objects could not be written. The sleep of workloads goes on meanwhile.
+    waker_fault: Option<owned::Error>,
+    retry_waker_at: Timestamp,
 }
 
-impl Reconciler {
+/// Prometheus is read once in each period, and again when the spec changes.
+#[derive(Clone, Copy, PartialEq)]
+struct ReadPeriod {
+    index: i64,
+    generation: Option<i64>,
+}
+
+impl Reconciler for PolicyReconciler {
+    type Resource = DehydrationPolicy;
+
+    async fn reconcile(&mut self, policy: &DehydrationPolicy) -> Round<Self> {
+        let period = (policy.spec.min_idle.millis() / 4).clamp(ROUND, READ_AT_LEAST_EVERY);
+        let has_fresh_samples = self.read_if_due(policy, period).await;
+        let now = Timestamp::now();
+        let (mut survey, debt_percent) = {
+            let view = self.controller.context.cache.read();
+            let capacity = view.capacity_of(&policy.namespace().unwrap_or_default());
+            (survey(&view, policy, now), capacity.and_then(|it| debt_percent(it)))
+        };
+        let rollout = self.ensure_waker(policy, &survey, now).await;
+        // Pods of that name are another's, such as those of a deleted policy that still hand over.
+        if matches!(self.waker_fault, Some(owned::Error::NameTaken { .. })) {
+            survey.wakers.clear();
+        }
+        if !survey.wakers.is_empty() {
+            self.waker_seen = now;
+        }
+
+        let round = PolicyRound {
+            policy,
+            survey: &survey,
+            wakers: Wakers { http: &self.controller.http, addresses: &survey.wakers },
+            waker_seen: self.waker_seen,
+            measurements: &self.measurements,
+            has_fresh_samples,
+            debt_percent,
+            queue: &self.controller.queue,
+            recheck_after: SignedDuration::from_millis(4 * period),
+            now,
+        };
+        let report = PolicyReport {
+            policy,
+            survey: &survey,
+            waker: self.waker_fault.as_ref().map_or(Ok(&rollout), Err),
+            prometheus_fault: self.measurements.fault.as_ref(),
+        };
+        let status = report.status(round.run(&mut self.memories).await);
+        self.controller.metrics.show(policy);
+        // On the second, so that policies that ask Prometheus the same share one query.
+        let next_second = (Timestamp::now().as_millisecond() / ROUND + 1) * ROUND;
+        Round { status: Some(status), next: Next::At(next_second) }
+    }
+
+    fn published(&mut self, old: &DehydrationPolicy, new: &DehydrationPolicy) {
+        let Controller { context, metrics, .. } = &*self.controller;
+        events::announce(&context.events, old, new);
+        metrics.count(old, new);
+        metrics.show(new);
+    }
+}
+
+impl PolicyReconciler {
     pub fn new(
         controller: Arc<Controller>,
         owned: Arc<Owned>,
@@ -57,85 +114,25 @@ impl Reconciler {
             controller,
             owned,
             latest,
-            senses: Senses::default(),
-            last_read: (0, None),
+            measurements: Measurements::default(),
+            last_read: None,
             memories: HashMap::new(),
             waker_seen: Timestamp::now(),
             waker_fault: None,
+            retry_waker_at: Timestamp::MIN,
         }
-    }
-
-    pub async fn run(mut self) {
-        loop {
-            let policy = self.latest.borrow().clone();
-            if self.controller.context.term.is_current() {
-                let status = self.reconcile(&policy).await;
-                if let Err(error) = self.publish(&policy, status).await {
-                    tracing::warn!(error = describe(&error), "cannot write the status");
-                    sleep(RETRY_AFTER).await;
-                }
-            }
-            // On the second, so that policies that ask Prometheus the same share one query.
-            let until_next = ROUND - Timestamp::now().as_millisecond() % ROUND;
-            sleep(Duration::from_millis(until_next.unsigned_abs() + 1)).await;
-        }
-    }
-
-    async fn reconcile(&mut self, policy: &DehydrationPolicy) -> DehydrationPolicyStatus {
-        let controller = self.controller.clone();
-        let period = (policy.spec.min_idle.millis() / 4).clamp(ROUND, READ_AT_LEAST_EVERY);
-        let has_fresh_samples = self.read_if_due(policy, period).await;
-        let now = Timestamp::now();
-        let (mut survey, debt) = {
-            let state = controller.context.cache.read();
-            let capacity = state.capacity_of(&policy.namespace().unwrap_or_default());
-            (survey(&state, policy, now), capacity.and_then(|it| debt_percent(it)))
-        };
-        let rollout = self.ensure_waker(policy, &survey, now).await;
-        // Pods of that name are another's, such as those of a deleted policy that still hand over.
-        if matches!(self.waker_fault, Some((owned::Error::NameTaken { .. }, _))) {
-            survey.wakers.clear();
-        }
-        if !survey.wakers.is_empty() {
-            self.waker_seen = now;
-        }
-
-        let wakers = Wakers { http: &controller.http, addresses: &survey.wakers };
-        let round = Round {
-            policy,
-            survey: &survey,
-            sleeping: Sleeping {
-                spec: &policy.spec,
-                wakers: &wakers,
-                waker_seen: self.waker_seen,
-                now,
-            },
-            senses: &self.senses,
-            has_fresh_samples,
-            debt,
-            board: &controller.board,
-            recheck_after: SignedDuration::from_millis(4 * period),
-            now,
-        };
-        let outcome = round.run(&mut self.memories).await;
-        let report = Report {
-            policy,
-            survey: &survey,
-            waker: self.waker_fault.as_ref().map_or(Ok(&rollout), |(error, _)| Err(error)),
-            prometheus_fault: self.senses.fault.as_ref(),
-        };
-        report.status(outcome)
     }
 
     async fn read_if_due(&mut self, policy: &DehydrationPolicy, period: Millis) -> bool {
         let now = Timestamp::now().as_millisecond();
-        let (last, generation) = self.last_read;
-        if last / period == now / period && generation == policy.metadata.generation {
-            return false;
+        let current = ReadPeriod { index: now / period, generation: policy.metadata.generation };
+        let is_due = self.last_read.replace(current) != Some(current);
+        if is_due {
+            self.measurements
+                .read(&self.controller.context.prometheus, policy, now - now % ROUND)
+                .await;
         }
-        self.last_read = (now, policy.metadata.generation);
-        self.senses.read(&self.controller.context.prometheus, policy, now - now % ROUND).await;
-        true
+        is_due
     }
 
     async fn ensure_waker(
@@ -144,51 +141,23 @@ impl Reconciler {
         survey: &Survey,
         now: Timestamp,
     ) -> Rollout {
-        if self.waker_fault.as_ref().is_some_and(|(_, retry_at)| now < *retry_at) {
+        if now < self.retry_waker_at {
             return Rollout::default();
         }
         self.waker_fault = None;
         let image = &self.controller.waker_image;
         objects::ensure(&self.owned, policy, survey, image).await.unwrap_or_else(|error| {
             tracing::warn!(%error, "cannot make the waker's objects");
-            self.waker_fault = Some((error, now + RETRY_AFTER));
+            (self.waker_fault, self.retry_waker_at) = (Some(error), now + RETRY_WAKER_AFTER);
             Rollout::default()
         })
     }
-
-    async fn publish(
-        &mut self,
-        policy: &DehydrationPolicy,
-        status: DehydrationPolicyStatus,
-    ) -> Result<(), kube::Error> {
-        let Controller { context, metrics, .. } = &*self.controller;
-        if policy.status.as_ref() == Some(&status) {
-            metrics.show(policy);
-            return Ok(());
-        }
-        let namespace = policy.namespace().unwrap_or_default();
-        let api = Api::namespaced(context.cluster.client.clone(), &namespace);
-        match status::write(&api, policy, &status).await {
-            Ok(written) => {
-                events::announce(&context.events, policy, &written);
-                metrics.count(policy, &written);
-                metrics.show(&written);
-            }
-            Err(error) if has_code(&error, 409) => {}
-            Err(error) => return Err(error),
-        }
-        // The next round must start from what was written.
-        let is_newer =
-            |it: &Arc<DehydrationPolicy>| it.resource_version() != policy.resource_version();
-        drop(timeout(RETRY_AFTER, self.latest.wait_for(is_newer)).await);
-        Ok(())
-    }
 }
 
-impl Drop for Reconciler {
+impl Drop for PolicyReconciler {
     fn drop(&mut self) {
         let policy = self.latest.borrow();
-        self.controller.board.withdraw(&policy.uid().unwrap_or_default());
+        self.controller.queue.lock().withdraw(&policy.uid().unwrap_or_default());
         self.controller.metrics.forget(&policy);
     }
 }

@@ -1,6 +1,6 @@
 //! The status that a round leads to.
 
-use super::{round::Outcome, survey::Survey};
+use super::{round::RoundResult, survey::Survey};
 use crate::{
     api::{
         DehydrationPolicy,
@@ -16,16 +16,16 @@ use crate::{
 /// Memory never stands still, and each change of the status is a write.
 const THRESHOLD_TOLERANCE: f64 = 0.02;
 
-pub(super) struct Report<'a> {
+pub(super) struct PolicyReport<'a> {
     pub policy: &'a DehydrationPolicy,
     pub survey: &'a Survey,
     pub waker: Result<&'a Rollout, &'a owned::Error>,
     pub prometheus_fault: Option<&'a prometheus::Error>,
 }
 
-impl Report<'_> {
-    pub fn status(&self, outcome: Outcome) -> DehydrationPolicyStatus {
-        let Outcome { workloads, threshold, unmeasured } = outcome;
+impl PolicyReport<'_> {
+    pub fn status(&self, round: RoundResult) -> DehydrationPolicyStatus {
+        let RoundResult { workloads, threshold, unmeasured } = round;
         let generation = self.policy.metadata.generation;
         let previous = self.policy.status.as_ref();
         let mut conditions = Conditions::new(previous.map_or(&[], |it| &it.conditions), generation);

@@ -10,12 +10,12 @@ use super::handover::Handover;
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Sleep, WorkloadKind, WorkloadState, WorkloadStatus},
+        dehydration::{Sleep, SleepNote, SleepPhase, WorkloadKind, WorkloadStatus},
         names,
     },
     cluster::restraint::{Edit, Plan, Restraint, Step, Target, Verb, Wanted},
     engine::Verdict,
-    workload::{Kind, Scaling, SleepNote, Workload},
+    workload::{Kind, Scaling, SizeChange, Workload},
 };
 
 /// A decision that is older than this is not carried out: the workload may be in use again.
@@ -27,9 +27,9 @@ pub fn of_sleep() -> Box<dyn Restraint> {
     Box::new(Sleepers::default())
 }
 
-/// The same, to be released while an operator goes on throttling.
+/// The same restraint, to be released beside an operator that goes on throttling.
 pub fn of_sleep_alone() -> Box<dyn Restraint> {
-    Box::new(Sleepers::under_throttles())
+    Box::new(Sleepers { throttles_hold: true, ..Sleepers::default() })
 }
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ pub(super) struct Sleepers {
     /// By UID: the sizes that policies recorded. They outlast a deleted policy.
     sizes: HashMap<Box<str>, u32>,
     handover: Handover,
-    /// Even in a release, a note alone is then no way around a throttle.
+    /// Throttles count even in a release, so that a note that a tenant wrote is no way around one.
     throttles_hold: bool,
 }
 
@@ -47,12 +47,6 @@ struct Sleeper<'a> {
     name: &'a str,
     workload: &'a Workload,
     scaling: &'a Scaling,
-}
-
-impl Sleepers {
-    pub fn under_throttles() -> Self {
-        Self { throttles_hold: true, ..Self::default() }
-    }
 }
 
 impl Restraint for Sleepers {
@@ -65,17 +59,17 @@ impl Restraint for Sleepers {
                 for (name, workload) in workspace.workloads_of(kind) {
                     let Some(scaling) = workload.scaling.as_deref() else { continue };
                     let record = workspace.sleep_of(&workload.uid);
-                    let size = record.map(|(_, _, sleep)| sleep.replicas);
+                    let size = record.and_then(|(_, record)| record.replicas);
                     let size =
                         size.or(known.get(&workload.uid).copied().filter(|_| scaling.has_note()));
-                    // Without a note the sleep is over, and its size must not serve one that comes back.
+                    // Without a note the sleep is over. A note that a rollback brings back gets no size from here.
                     let remembered = size.filter(|_| scaling.has_note());
                     self.sizes.extend(remembered.map(|size| (workload.uid.clone(), size)));
                     let sleeper = Sleeper { namespace, kind, name, workload, scaling };
-                    let asleep = record.filter(|(_, it, _)| it.state == WorkloadState::Dehydrated);
+                    let asleep = record.filter(|(_, it)| it.phase() == SleepPhase::Asleep);
                     plan.edits.extend(sleeper.disown().or_else(|| match asleep {
-                        Some((policy, record, sleep)) if !wanted.releasing => {
-                            sleeper.keep_asleep(wanted, policy, record, sleep)
+                        Some((policy, record)) if !wanted.releasing => {
+                            sleeper.keep_asleep(wanted, policy, record)
                         }
                         _ => sleeper.restore(&throttles, size, &mut plan.withheld),
                     }));
@@ -106,19 +100,21 @@ impl Sleeper<'_> {
         wanted: &Wanted,
         policy: &DehydrationPolicy,
         record: &WorkloadStatus,
-        Sleep { replicas, generation }: Sleep,
     ) -> Option<Edit> {
+        let sleep @ Sleep { replicas, generation } = record.saved()?;
         let note = SleepNote { replicas, generation, policy_uid: policy.uid()?, wake: false };
-        let is_due =
-            self.scaling.generation == generation && wanted.now < record.since + ZERO_WITHIN;
         let found = self.scaling.note().map(|found| SleepNote { wake: false, ..found });
-        let has_lost_note = self.scaling.is_dehydrated(generation) && found.as_ref() != Some(&note);
+        let is_due = match self.scaling.change_since(sleep) {
+            SizeChange::Unchanged => wanted.now < record.since + ZERO_WITHIN,
+            SizeChange::Dehydrated | SizeChange::NoteLost => found.as_ref() != Some(&note),
+            SizeChange::ZeroedByUser | SizeChange::WakeRequested | SizeChange::ScaledUp => false,
+        };
         let metadata = self.with_note(Some(json!(note).to_string()));
         let patch = json!({"metadata": metadata, "spec": {"replicas": 0}});
-        (is_due || has_lost_note).then(|| Edit::patch(CONCERN, self.target(), patch))
+        is_due.then(|| Edit::patch(CONCERN, self.target(), patch))
     }
 
-    /// First the size, and the note only once the size is back.
+    /// Restores the size in one plan, and removes the note in a later one.
     fn restore(
         &self,
         wanted: &Wanted,
@@ -147,7 +143,8 @@ impl Sleeper<'_> {
         Some(Edit { steps, ..Edit::patch(CONCERN, self.target(), Value::Null) })
     }
 
-    /// A policy that still exists would have a record, unless the zero was the latest change.
+    /// Whether a note without a record can be believed: the zero was the latest change, or the policy
+    /// that held the record has gone.
     fn is_current(&self, wanted: &Wanted, note: &SleepNote) -> bool {
         self.scaling.generation.checked_sub(1) == Some(note.generation)
             || !wanted.state.inventory.get(self.namespace).has_policy(&note.policy_uid)
@@ -170,7 +167,7 @@ impl Sleeper<'_> {
 fn clear_statuses(wanted: &Wanted, plan: &mut Plan) {
     for (namespace, workspace) in wanted.state.inventory.iter() {
         for (name, policy) in &workspace.policies {
-            if policy.workloads().iter().all(|workload| workload.sleep().is_none()) {
+            if policy.workloads().iter().all(|workload| workload.saved().is_none()) {
                 continue;
             }
             let target = Target {

@@ -1,169 +1,189 @@
-//! One look at a policy's workloads: each moves on a step, and some of the idle go to sleep.
+//! One look at a policy's workloads: each takes a step, and some of the idle go to sleep.
 
 use std::{collections::HashMap, sync::Arc};
 
 use futures::future::join_all;
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
+use parking_lot::Mutex;
 
 use super::{
-    block::Block,
-    board::{Board, Posted},
-    memory::Memory,
-    record::Record,
-    senses::{Gauges, Senses},
-    sleeping::Sleeping,
-    survey::Survey,
+    measurements::{Measurements, Pressures},
+    phase::{LeaderMemory, Need, Observation, PhaseRecord, step},
+    queue::{Queued, SleepQueue},
+    survey::{Subject, Survey},
+    wakers::Wakers,
 };
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{Mode, WorkloadState, WorkloadStatus},
+        dehydration::{Mode, SleepPhase, WorkloadStatus},
     },
     engine::{Candidate, Millis, Relief},
 };
 
-const WOULD_SLEEP: &str = "WouldDehydrate";
-
-pub(super) struct Round<'a> {
+pub(super) struct PolicyRound<'a> {
     pub policy: &'a DehydrationPolicy,
     pub survey: &'a Survey,
-    pub sleeping: Sleeping<'a>,
-    pub senses: &'a Senses,
-    /// Sleep is chosen only on samples that were read this moment.
+    pub wakers: Wakers<'a>,
+    /// When a waker was last ready.
+    pub waker_seen: Timestamp,
+    pub measurements: &'a Measurements,
     pub has_fresh_samples: bool,
-    pub debt: Option<f64>,
-    pub board: &'a Board,
-    /// How long a workload whose waker failed its check waits for the next.
+    pub debt_percent: Option<f64>,
+    pub queue: &'a Mutex<SleepQueue>,
     pub recheck_after: SignedDuration,
     pub now: Timestamp,
 }
 
-pub(super) struct Outcome {
+pub(super) struct RoundResult {
     pub workloads: Vec<WorkloadStatus>,
     /// The lowest, in milliseconds.
     pub threshold: f64,
+    /// A criterion that has no series.
     pub unmeasured: Option<&'static str>,
 }
 
-struct Entry<'a> {
-    record: Record<'a>,
-    memory: Memory,
-    /// If it has been idle for `minIdle`, and nothing blocks it.
+/// One workload, during a round.
+struct Tracked<'a> {
+    subject: &'a Subject,
+    /// Its entry in the status that the round starts from.
+    written: Option<&'a WorkloadStatus>,
+    record: PhaseRecord,
+    seen: Observation<'a>,
+    /// Set while its step waits for the choice of who sleeps.
     idle_for: Option<Millis>,
 }
 
-impl Round<'_> {
-    pub async fn run(&self, memories: &mut HashMap<String, Memory>) -> Outcome {
-        let entries = self.survey.subjects.iter().map(|subject| Entry {
-            record: Record::new(subject, self.policy.workload(&subject.uid), self.now),
-            memory: memories.remove(&subject.uid).unwrap_or_default(),
-            idle_for: None,
-        });
-        let mut entries: Vec<Entry> = entries.collect();
-        join_all(entries.iter_mut().map(|entry| self.advance(entry))).await;
-        entries.retain(|it| it.record.subject.is_selected || it.record.status.sleep().is_some());
+impl PolicyRound<'_> {
+    /// `memories` are by the workload's UID.
+    pub async fn run(&self, memories: &mut HashMap<String, LeaderMemory>) -> RoundResult {
+        let track = |subject| self.track(subject, memories);
+        let mut all: Vec<Tracked> = self.survey.subjects.iter().map(track).collect();
+        join_all(all.iter_mut().map(|it| self.advance(it))).await;
+        all.retain(|it| it.subject.facts.is_selected || it.record.phase.has_saved_size());
 
-        let awake = entries.iter().filter(|it| it.record.status.wakeable_sleep().is_none());
-        let gauges = self.senses.gauges(self.policy, awake.map(|it| it.record.subject), self.debt);
+        let awake = all.iter().filter(|it| !it.record.phase.is_asleep()).map(|it| it.subject);
+        awake.clone().for_each(|subject| self.queue.lock().stays(&subject.uid));
+        let pressures = self.measurements.pressures(
+            self.policy,
+            awake,
+            self.debt_percent,
+            self.now.as_millisecond(),
+        );
         if self.has_fresh_samples {
-            self.choose(&mut entries, &gauges).await;
+            let chosen = self.choose(&all, &pressures);
+            let idle = all.iter_mut().filter(|it| it.idle_for.is_some());
+            join_all(idle.map(|it| {
+                it.seen.is_chosen = Some(chosen.contains(&it.subject.uid));
+                self.advance(it)
+            }))
+            .await;
         }
+
         let threshold =
-            |pressures: Vec<_>| Relief::default().threshold(self.policy.spec.rule(), &pressures);
-        let each = entries.iter().map(|it| threshold(gauges.pressures(&it.record.subject.pods)));
-        let threshold = each.fold(threshold(gauges.pressures(&[])), f64::min);
-
-        let workloads;
-        (workloads, *memories) = (entries.into_iter())
-            .map(|it| (it.record.status, (it.record.subject.uid.clone(), it.memory)))
-            .unzip();
-        Outcome { workloads, threshold, unmeasured: gauges.unmeasured }
+            |pods| Relief::default().threshold(self.policy.spec.rule(), &pressures.on(pods));
+        let threshold =
+            all.iter().map(|it| threshold(&it.subject.pods)).fold(threshold(&[]), f64::min);
+        let workloads = all.iter().map(|it| self.status(it)).collect();
+        *memories = all.into_iter().map(|it| (it.subject.uid.clone(), it.record.memory)).collect();
+        RoundResult { workloads, threshold, unmeasured: pressures.unmeasured }
     }
 
-    async fn advance(&self, Entry { record, memory, idle_for }: &mut Entry<'_>) {
-        if let Some(sleep) = record.status.sleep() {
-            self.sleeping.advance(record, sleep, memory).await;
-        }
-        if record.status.wakeable_sleep().is_none() {
-            memory.diverted_since = None;
-            self.board.stays(&record.subject.uid);
-        }
-        if record.status.sleep().is_some() {
-            return;
-        }
-        match self.idle_for(record, memory) {
-            Err(block) => record.block(&block),
-            Ok(time) if time < self.policy.spec.min_idle.millis() => {
-                record.enter(WorkloadState::Active, "RecentlyUsed");
-            }
-            Ok(time) => *idle_for = Some(time),
-        }
-        // Otherwise `choose` settles the reason.
-        let stays = record.status.reason == WOULD_SLEEP && self.policy.spec.mode == Mode::Never;
-        if idle_for.is_some() && !self.has_fresh_samples && !stays {
-            record.enter(WorkloadState::Idle, "BelowThreshold");
-        }
-    }
-
-    fn idle_for(&self, record: &Record, memory: &mut Memory) -> Result<Millis, Block> {
-        let (subject, scaling) = (record.subject, &record.subject.scaling);
-        let is_steady = scaling.is_rolled_out
-            && !scaling.has_note()
-            && subject.pods.len() == scaling.replicas as usize;
-        let lacks_waker = !subject.routes.is_empty() && self.survey.wakers.is_empty();
-        let block = (subject.obstacle.clone())
-            .or((scaling.replicas == 0).then_some(Block::ScaledToZero))
-            .or(record.status.not_before.map(|_| Block::ScaledUpRepeatedly))
-            .or((!is_steady).then_some(Block::RollingOut))
-            .or(lacks_waker.then_some(Block::WakerNotReady))
-            .or(memory.setback(self.now, self.has_fresh_samples));
-        if matches!(block, Some(Block::Busy)) {
-            memory.restart_count(self.now);
-        }
-        block.map_or_else(|| Ok(memory.idle_for(self.senses.quiet(&subject.pods)?)), Err)
-    }
-
-    async fn choose(&self, entries: &mut [Entry<'_>], gauges: &Gauges<'_>) {
-        let policy: Arc<str> = self.policy.uid().unwrap_or_default().into();
-        let own: Vec<Posted> = entries.iter().filter_map(|it| self.candidate(it, gauges)).collect();
-        let chosen = match self.policy.spec.mode {
-            Mode::Never => self.board.would_choose(&policy, &own),
-            Mode::Adaptive | Mode::Always => self.board.choose(&policy, own),
+    fn track<'a>(
+        &'a self,
+        subject: &'a Subject,
+        memories: &mut HashMap<String, LeaderMemory>,
+    ) -> Tracked<'a> {
+        let written = self.policy.workload(&subject.uid);
+        let record = PhaseRecord {
+            phase: written.map_or(SleepPhase::Active, WorkloadStatus::phase),
+            reason: written.map(|it| it.reason.clone()).unwrap_or_default(),
+            message: String::new(),
+            since: written.map_or(self.now, |it| it.since),
+            scale_ups: written.and_then(|it| it.scale_ups),
+            not_before: written.and_then(|it| it.not_before),
+            memory: memories.remove(&subject.uid).unwrap_or_default(),
         };
-        let idle = entries.iter_mut().filter(|entry| entry.idle_for.is_some());
-        join_all(idle.map(async |Entry { record, memory, .. }| {
-            let subject = record.subject;
-            if !chosen.contains(&subject.uid) {
-                return record.enter(WorkloadState::Idle, "BelowThreshold");
-            }
-            if self.policy.spec.mode == Mode::Never {
-                return record.enter(WorkloadState::Idle, WOULD_SLEEP);
-            }
-            match self.sleeping.wakers.check(subject).await {
-                Ok(()) => record.begin_sleep(self.senses.working_set(&subject.pods)),
-                Err(block) => {
-                    record.block(&block);
-                    memory.set_back(block, self.now + self.recheck_after);
+        let lacks_waker = !subject.routes.is_empty() && self.survey.wakers.is_empty();
+        let seen = Observation {
+            spec: &self.policy.spec,
+            workload: &subject.facts,
+            without_waker_since: lacks_waker.then_some(self.waker_seen),
+            quiet: self.measurements.quiet(&subject.pods),
+            has_fresh_samples: self.has_fresh_samples,
+            recheck_after: self.recheck_after,
+            is_chosen: None,
+            waker_check: None,
+            has_connection: None,
+        };
+        Tracked { subject, written, record, seen, idle_for: None }
+    }
+
+    /// Takes the workload's step, and asks the wakers whatever it needs to know.
+    async fn advance(&self, tracked: &mut Tracked<'_>) {
+        let Tracked { subject, written, record, seen, .. } = tracked;
+        loop {
+            match step(record, seen, self.now) {
+                Ok(next) => return *record = next,
+                Err(Need::Choice { idle_for }) => return tracked.idle_for = Some(idle_for),
+                Err(Need::WakerCheck) => seen.waker_check = Some(self.wakers.check(subject).await),
+                Err(Need::Connection) => {
+                    let generation = written.and_then(|it| it.generation).unwrap_or_default();
+                    seen.has_connection =
+                        Some(self.wakers.had_connection(subject, generation).await);
                 }
             }
-        }))
-        .await;
+        }
     }
 
-    fn candidate(&self, entry: &Entry, gauges: &Gauges) -> Option<Posted> {
-        let subject = entry.record.subject;
-        // The waker knows only the routes that have been written.
-        let written = self.policy.workload(&subject.uid)?;
-        let blocked = entry.idle_for.filter(|_| written.routes == subject.routes)?;
-        let until_timer = subject.wake_at.map(|at| at.as_millisecond() - self.now.as_millisecond());
-        let candidate = Candidate {
-            rule: self.policy.spec.rule(),
-            blocked,
-            estimated: until_timer.unwrap_or(0).max(0),
-            pressures: gauges.pressures(&subject.pods),
-            frees: gauges.frees(&subject.pods),
+    /// The UIDs of those whose turn it is.
+    fn choose(&self, all: &[Tracked], pressures: &Pressures) -> Vec<String> {
+        let queued = |&Tracked { subject, written, idle_for, .. }: &Tracked| {
+            let until_timer =
+                subject.facts.wake_at.map(|at| at.as_millisecond() - self.now.as_millisecond());
+            let candidate = Candidate {
+                rule: self.policy.spec.rule(),
+                idle_for: idle_for?,
+                until_timer: until_timer.unwrap_or(0).max(0),
+                pressures: pressures.on(&subject.pods),
+                frees: pressures.frees(&subject.pods),
+            };
+            // The waker knows only the routes that have been written.
+            (written?.routes == subject.routes)
+                .then(|| Queued { uid: subject.uid.clone(), candidate })
         };
-        Some((subject.uid.clone(), candidate))
+        let own: Vec<Queued> = all.iter().filter_map(queued).collect();
+        let policy: Arc<str> = self.policy.uid().unwrap_or_default().into();
+        match self.policy.spec.mode {
+            Mode::Never => self.queue.lock().would_choose(&policy, &own, self.now),
+            Mode::Adaptive | Mode::Always => self.queue.lock().choose(&policy, own, self.now),
+        }
+    }
+
+    fn status(&self, Tracked { subject, written, record, .. }: &Tracked) -> WorkloadStatus {
+        // The size is saved once, as the handover begins, which is well before the zero.
+        let working_set = self.measurements.working_set(&subject.pods) / f64::from(1 << 20);
+        let (saved, freed) = match written.filter(|it| it.saved().is_some()) {
+            _ if !record.phase.has_saved_size() => (None, None),
+            Some(written) => (written.saved(), written.freed_memory_mib),
+            None => (Some(subject.size), Some(working_set.ceil() as i64)),
+        };
+        WorkloadStatus {
+            kind: subject.kind,
+            name: subject.name.clone(),
+            uid: subject.uid.clone(),
+            state: record.phase.state(),
+            since: record.since,
+            reason: record.reason.clone(),
+            message: record.message.clone(),
+            replicas: saved.map(|it| it.replicas),
+            generation: saved.map(|it| it.generation),
+            at_zero: record.phase == SleepPhase::ScalingUp,
+            freed_memory_mib: freed,
+            scale_ups: record.scale_ups,
+            not_before: record.not_before,
+            routes: subject.routes.clone(),
+        }
     }
 }

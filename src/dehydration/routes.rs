@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kube::ResourceExt;
 
-use super::{block::Block, network_policies};
+use super::{block::Blocker, network_policies};
 use crate::{
     api::{
         DehydrationPolicy, Labels,
@@ -54,14 +54,14 @@ impl<'a> Router<'a> {
         workload: &Workload,
         pods: &[(&str, &Pod)],
         record: Option<&WorkloadStatus>,
-    ) -> Result<Vec<Route>, Block> {
+    ) -> Result<Vec<Route>, Blocker> {
         let services = self.network.services.iter();
         let services =
             services.filter(|(_, it)| it.selects(&workload.labels) && it.can_be_diverted());
         let mut ports: Vec<(&str, &Port)> = Vec::new();
         for (name, service) in services {
             if self.waker_labels.is_some_and(|labels| service.selects(labels)) {
-                return Err(Block::ServiceSelectsWaker(name.to_string()));
+                return Err(Blocker::ServiceSelectsWaker(name.to_string()));
             }
             ports.extend(service.ports.iter().filter(|it| self.wakes(it)).map(|it| (&**name, it)));
         }
@@ -70,9 +70,9 @@ impl<'a> Router<'a> {
         }
         self.check_other_services(workload, pods)?;
         if ports.len() > MAX_ROUTES {
-            return Err(Block::TooManyPorts);
+            return Err(Blocker::TooManyPorts);
         }
-        let waker = self.waker_labels.ok_or(Block::WakerNotReady)?;
+        let waker = self.waker_labels.ok_or(Blocker::WakerNotReady)?;
         network_policies::check(self.network, &workload.labels, waker, &ports)?;
         self.check_mesh(pods)?;
         let known = record.map_or(&[][..], |record| &record.routes);
@@ -93,10 +93,10 @@ impl<'a> Router<'a> {
     }
 
     /// After the highest in use, so that a port that was just given up rests for a while.
-    fn free_port(&mut self) -> Result<u16, Block> {
+    fn free_port(&mut self) -> Result<u16, Blocker> {
         let highest = self.taken.last().copied().unwrap_or(0);
         let mut ports = ROUTE_PORTS.filter(|port| *port > highest).chain(ROUTE_PORTS);
-        ports.find(|port| self.taken.insert(*port)).ok_or(Block::TooManyPorts)
+        ports.find(|port| self.taken.insert(*port)).ok_or(Blocker::TooManyPorts)
     }
 
     /// Clients of a Service that is not diverted would fail, and wake nothing.
@@ -104,7 +104,7 @@ impl<'a> Router<'a> {
         &self,
         workload: &Workload,
         pods: &[(&str, &Pod)],
-    ) -> Result<(), Block> {
+    ) -> Result<(), Blocker> {
         let is_left_out = |service: &Service| {
             let selects_all = service.selects(&workload.labels);
             let is_used = selects_all || pods.iter().any(|(_, pod)| service.selects(&pod.labels));
@@ -113,13 +113,13 @@ impl<'a> Router<'a> {
             is_used && can_wake && !(selects_all && service.can_be_diverted())
         };
         let left_out = self.network.services.iter().find(|(_, service)| is_left_out(service));
-        left_out.map_or(Ok(()), |(name, _)| Err(Block::ServiceNotDiverted(name.to_string())))
+        left_out.map_or(Ok(()), |(name, _)| Err(Blocker::ServiceNotDiverted(name.to_string())))
     }
 
-    fn check_mesh(&self, pods: &[(&str, &Pod)]) -> Result<(), Block> {
+    fn check_mesh(&self, pods: &[(&str, &Pod)]) -> Result<(), Blocker> {
         let lacks = |mesh: &&str| self.waker_pods.iter().any(|pod| self.mesh_of(pod) != Some(mesh));
         let mut meshes = pods.iter().filter_map(|(_, pod)| self.mesh_of(pod));
-        meshes.find(lacks).map_or(Ok(()), |mesh| Err(Block::Mesh(mesh)))
+        meshes.find(lacks).map_or(Ok(()), |mesh| Err(Blocker::Mesh(mesh)))
     }
 
     fn mesh_of(&self, pod: &Pod) -> Option<&'static str> {

@@ -6,11 +6,11 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
 
-use super::{block::Block, handover, routes::Router};
+use super::{block::Blocker, handover, phase::WorkloadFacts, routes::Router};
 use crate::{
     api::{
         DehydrationPolicy,
-        dehydration::{MAX_WORKLOADS, Route, WorkloadKind, WorkloadStatus},
+        dehydration::{MAX_WORKLOADS, Route, Sleep, WorkloadKind, WorkloadStatus},
         names,
     },
     cluster::ClusterView,
@@ -32,16 +32,12 @@ pub(super) struct Subject {
     pub kind: WorkloadKind,
     pub name: String,
     pub uid: String,
-    pub scaling: Scaling,
-    pub is_selected: bool,
+    /// What a sleep that began now would save.
+    pub size: Sleep,
     /// Only those that are ready.
     pub pods: Vec<ReadyPod>,
-    pub wake_at: Option<Timestamp>,
     pub routes: Vec<Route>,
-    /// What rules out sleep, so that it also ends one.
-    pub obstacle: Option<Block>,
-    pub is_diverted: bool,
-    pub serves: bool,
+    pub facts: WorkloadFacts,
 }
 
 pub(super) struct ReadyPod {
@@ -67,12 +63,12 @@ pub(super) fn survey(state: &ClusterView, policy: &DehydrationPolicy, now: Times
         for (name, workload) in workspace.workloads_of(kind.into()) {
             let Some(scaling) = workload.scaling.as_deref() else { continue };
             let record = policy.workload(&workload.uid);
-            if selects(policy, workload) || record.is_some_and(|it| it.sleep().is_some()) {
+            if selects(policy, workload) || record.is_some_and(|it| it.saved().is_some()) {
                 found.push(Found { kind, name, workload, scaling, record });
             }
         }
     }
-    // Those that have a record keep their place.
+    // If there are too many, those that are in the status already stay in it.
     found.sort_by_key(|it| it.record.is_none());
     let is_partial = found.len() > MAX_WORKLOADS;
     found.truncate(MAX_WORKLOADS);
@@ -109,7 +105,7 @@ impl Surveyor<'_> {
         let Found { kind, name, workload, scaling, record } = *found;
         let pods: Vec<_> = state.inventory.get(namespace).pods_of(kind.into(), name).collect();
         let wake_at = scaling.wake_at().map(|text| {
-            text.parse().map_err(|_| Block::InvalidWakeAt(text.chars().take(64).collect()))
+            text.parse().map_err(|_| Blocker::InvalidWakeAt(text.chars().take(64).collect()))
         });
         let (routes, unroutable) = match self.router.routes(workload, &pods, record) {
             Ok(routes) => (routes, None),
@@ -119,43 +115,53 @@ impl Surveyor<'_> {
         let is_busy =
             |(_, pod): &(&str, &Pod)| pod.annotations.as_ref().is_some_and(|it| it.is_busy());
         let obstacle = (self.rival(found))
-            .or(scaling.deletes_claims.then_some(Block::DeletesClaims))
+            .or(scaling.deletes_claims.then_some(Blocker::DeletesClaims))
             .or(wake_at.clone().and_then(Result::err))
-            .or((scaling.is_busy() || pods.iter().any(is_busy)).then_some(Block::Busy))
+            .or((scaling.is_busy() || pods.iter().any(is_busy)).then_some(Blocker::Busy))
             .or(unroutable)
-            .or((routes.is_empty() && !has_timer).then_some(Block::NoWayToWake));
-        let asleep = record.filter(|record| record.sleep().is_some());
+            .or((routes.is_empty() && !has_timer).then_some(Blocker::NoWayToWake));
+        let pods: Vec<_> = pods.iter().filter_map(|(name, pod)| ReadyPod::of(name, pod)).collect();
+        let in_sleep = record.filter(|record| record.saved().is_some());
+        let facts = WorkloadFacts {
+            is_selected: selects(policy, workload),
+            obstacle,
+            wake_at: wake_at.and_then(Result::ok),
+            is_at_zero: scaling.replicas == 0,
+            is_steady: scaling.is_rolled_out
+                && !scaling.has_note()
+                && pods.len() == scaling.replicas as usize,
+            size: record.and_then(|it| Some(scaling.change_since(it.saved()?))).unwrap_or_default(),
+            is_diverted: in_sleep
+                .is_some_and(|it| handover::is_diverted(state, namespace, policy, it)),
+            serves: in_sleep.is_some_and(|it| handover::serves_again(state, namespace, it)),
+        };
+        let size = Sleep { replicas: scaling.replicas, generation: scaling.generation };
         Subject {
             kind,
             name: name.to_owned(),
             uid: workload.uid.to_string(),
-            scaling: scaling.clone(),
-            is_selected: selects(policy, workload),
-            pods: pods.iter().filter_map(|(name, pod)| ReadyPod::of(name, pod)).collect(),
-            wake_at: wake_at.and_then(Result::ok),
+            size,
+            pods,
             routes,
-            obstacle,
-            is_diverted: asleep
-                .is_some_and(|it| handover::is_diverted(state, namespace, policy, it)),
-            serves: asleep.is_some_and(|it| handover::serves_again(state, namespace, it)),
+            facts,
         }
     }
 
     /// Whoever else decides its size.
-    fn rival(&self, found: &Found) -> Option<Block> {
+    fn rival(&self, found: &Found) -> Option<Blocker> {
         let age = |policy: &DehydrationPolicy| (policy.creation_timestamp(), policy.name_any());
         let policies = self.state.inventory.get(self.namespace).policies.values();
         let oldest = policies.filter(|it| selects(it, found.workload)).min_by_key(|it| age(it));
         if let Some(older) = oldest.filter(|oldest| age(oldest) < age(self.policy)) {
-            return Some(Block::OlderPolicy(older.name_any()));
+            return Some(Blocker::OlderPolicy(older.name_any()));
         }
         if let Some(owner) = &found.workload.owner {
-            return Some(Block::OtherController(format!("the {} that owns it", owner.kind())));
+            return Some(Blocker::OtherController(format!("the {} that owns it", owner.kind())));
         }
         let mut autoscalers = self.state.network(self.namespace).autoscalers.values();
         let target = (Some(Kind::from(found.kind)), found.name);
         let has_keda = autoscalers.any(|it| it.is_kedas && (it.kind, &*it.name) == target);
-        has_keda.then(|| Block::OtherController("KEDA".into()))
+        has_keda.then(|| Blocker::OtherController("KEDA".into()))
     }
 }
 

@@ -23,10 +23,9 @@ pub struct Pressure<P> {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate<P> {
     pub rule: DehydrationRule,
-    /// How long it has been idle.
-    pub blocked: Millis,
-    /// How long until its timer, or 0.
-    pub estimated: Millis,
+    pub idle_for: Millis,
+    /// Until its `wake-at`, or 0 if it has none.
+    pub until_timer: Millis,
     pub pressures: Vec<Pressure<P>>,
     /// What its sleep would take out of each pool.
     pub frees: Vec<(P, f64)>,
@@ -67,13 +66,13 @@ impl<P: Clone + Eq + Hash> Relief<P> {
 
     pub fn dehydrates(&self, candidate: &Candidate<P>) -> bool {
         let threshold = self.threshold(candidate.rule, &candidate.pressures);
-        candidate.estimated as f64 > threshold || candidate.blocked as f64 > 2.0 * threshold
+        candidate.until_timer as f64 > threshold || candidate.idle_for as f64 > 2.0 * threshold
     }
 
     /// The keys of those that sleep, the longest idle first. What each frees is subtracted before
     /// the next is judged.
     pub fn choose<K>(mut self, mut candidates: Vec<(K, &Candidate<P>)>) -> Vec<K> {
-        candidates.sort_by_key(|(_, candidate)| Reverse(candidate.blocked));
+        candidates.sort_by_key(|(_, candidate)| Reverse(candidate.idle_for));
         let mut chosen = Vec::new();
         for (key, candidate) in candidates {
             if self.dehydrates(candidate) {
@@ -100,9 +99,9 @@ mod tests {
         Relief::default().threshold(DEFAULT, pressures).round() / 1000.0
     }
 
-    fn candidate(blocked: Millis, actual: f64, frees: f64) -> Candidate<&'static str> {
+    fn candidate(idle_for: Millis, actual: f64, frees: f64) -> Candidate<&'static str> {
         let (pressures, frees) = (vec![working_set(actual)], vec![("workingSet", frees)]);
-        Candidate { rule: DEFAULT, blocked, estimated: 0, pressures, frees }
+        Candidate { rule: DEFAULT, idle_for, until_timer: 0, pressures, frees }
     }
 
     #[test]
@@ -130,7 +129,7 @@ mod tests {
     #[test]
     fn sleeps_when_its_timer_is_further_than_the_threshold() {
         let sleeps_at = |actual| {
-            let waiting = Candidate { estimated: 180_000, ..candidate(120_000, actual, 0.0) };
+            let waiting = Candidate { until_timer: 180_000, ..candidate(120_000, actual, 0.0) };
             Relief::default().dehydrates(&waiting)
         };
         assert_eq!([sleeps_at(320.0), sleeps_at(321.0)], [false, true]);
@@ -138,7 +137,7 @@ mod tests {
 
     #[test]
     fn sleeps_when_idle_for_more_than_twice_the_threshold() {
-        let sleeps_after = |blocked| Relief::default().dehydrates(&candidate(blocked, 0.0, 0.0));
+        let sleeps_after = |idle_for| Relief::default().dehydrates(&candidate(idle_for, 0.0, 0.0));
         assert_eq!([sleeps_after(3_600_000), sleeps_after(3_600_001)], [false, true]);
     }
 
@@ -146,7 +145,8 @@ mod tests {
     fn the_longest_idle_go_first_and_no_more_than_must() {
         let idle = [("new", 60_000), ("oldest", 300_000), ("old", 120_000)];
         let chosen = |actual, already_freed| {
-            let candidates = idle.map(|(name, blocked)| (name, candidate(blocked, actual, 100.0)));
+            let candidates =
+                idle.map(|(name, idle_for)| (name, candidate(idle_for, actual, 100.0)));
             let mut relief = Relief::default();
             relief.add(&[("workingSet", already_freed), ("another pool", 1000.0)]);
             relief.choose(candidates.iter().map(|(name, candidate)| (*name, candidate)).collect())

@@ -5,6 +5,7 @@
 mod hold;
 mod listeners;
 mod report;
+mod scale;
 mod view;
 mod wake;
 
@@ -19,6 +20,7 @@ use tokio::{
 };
 
 pub use hold::{MAX_CONNECTIONS, MAX_HELD};
+pub use scale::Scale;
 
 use self::{listeners::Listeners, view::View, wake::Demands};
 use crate::{

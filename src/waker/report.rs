@@ -8,12 +8,12 @@ use tokio::{net::TcpListener, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    Waker,
+    Scale, Waker,
     hold::{CONNECT_TIMEOUT, connect},
 };
 use crate::{
     api::dehydration::{Finding, Question},
-    cluster::{Scale, describe},
+    cluster::describe,
     runtime::serve::{self, Request, Response},
 };
 

@@ -4,10 +4,10 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Waker, view::View};
+use super::{Scale, Waker, view::View};
 use crate::{
     api::dehydration::{Sleep, WorkloadStatus},
-    cluster::{Scale, describe},
+    cluster::describe,
 };
 
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
@@ -43,7 +43,7 @@ impl Demands {
 
     pub fn forget_ended(&mut self, view: &View) {
         self.0.retain(|uid, demand| {
-            let sleep = view.workload(uid).and_then(WorkloadStatus::sleep);
+            let sleep = view.workload(uid).and_then(WorkloadStatus::saved);
             sleep.is_some_and(|sleep| sleep.generation == demand.generation)
         });
     }
@@ -89,6 +89,6 @@ impl Waker {
     fn sleep_of(&self, uid: &str) -> Option<(WorkloadStatus, Sleep)> {
         let view = self.view.borrow();
         let workload = view.workload(uid)?;
-        workload.wakeable_sleep().map(|sleep| (workload.clone(), sleep))
+        workload.asleep().map(|sleep| (workload.clone(), sleep))
     }
 }

@@ -10,11 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{Kind, OwnerRef, Pod, Work, Workload};
 use crate::{
-    api::{
-        DehydrationPolicy,
-        dehydration::{Sleep, WorkloadStatus},
-        names,
-    },
+    api::{DehydrationPolicy, dehydration::WorkloadStatus, names},
     engine::Millis,
 };
 
@@ -115,11 +111,9 @@ impl NamespaceInventory {
     }
 
     /// The record of a workload that is going to sleep, asleep or waking.
-    pub fn sleep_of(&self, uid: &str) -> Option<(&DehydrationPolicy, &WorkloadStatus, Sleep)> {
-        self.policies.values().find_map(|policy| {
-            let record = policy.workload(uid)?;
-            Some((&**policy, record, record.sleep()?))
-        })
+    pub fn sleep_of(&self, uid: &str) -> Option<(&DehydrationPolicy, &WorkloadStatus)> {
+        let mut records = self.policies.values().filter_map(|it| Some((&**it, it.workload(uid)?)));
+        records.find(|(_, record)| record.saved().is_some())
     }
 
     /// The pod of that name, or else the last one that had it.

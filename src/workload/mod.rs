@@ -16,7 +16,7 @@ pub use inventory::{Inventory, NamespaceInventory, Trace};
 pub use manifest::Manifest;
 pub use new_work::{Attempt, Operation, Requester, Start, WorkStatus, judge};
 pub use pod::{Container, Life, Pod};
-pub use scaling::{Scaling, SleepNote};
+pub use scaling::{Scaling, SizeChange};
 pub use template::{Kind, OwnerRef, Workload};
 
 #[cfg(test)]

@@ -251,7 +251,7 @@ impl Judge<'_> {
     fn size_asleep(&self, name: &str) -> u32 {
         let workload = self.workspace.workload(self.attempt.kind, name);
         let record = workload.and_then(|workload| self.workspace.sleep_of(&workload.uid));
-        record.and_then(|(_, record, _)| record.wakeable_sleep()).map_or(0, |sleep| sleep.replicas)
+        record.and_then(|(_, record)| record.asleep()).map_or(0, |sleep| sleep.replicas)
     }
 
     fn may_scale(&self) -> bool {

@@ -1,12 +1,14 @@
 //! What it takes to put a Deployment or a StatefulSet to sleep, and to bring it back.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     Kind,
     manifest::{Annotations, Manifest},
 };
-use crate::api::{Labels, dehydration::WorkloadKind, names};
+use crate::api::{
+    Labels,
+    dehydration::{Sleep, SleepNote, WorkloadKind},
+    names,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scaling {
@@ -25,18 +27,21 @@ pub struct Scaling {
     annotations: Option<Box<Annotations>>,
 }
 
-/// The annotation on a sleeping workload, written together with its zero. Tenants can edit it, and
-/// `kubectl rollout undo` drops it or brings an old one back, so the policy's status outranks it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SleepNote {
-    pub replicas: u32,
-    /// The workload's, just before the zero.
-    pub generation: i64,
-    pub policy_uid: String,
-    /// Set by `overdraft wake`, to tell its scaling from a GitOps tool's.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub wake: bool,
+/// What has become of a workload's size since a sleep saved it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum SizeChange {
+    #[default]
+    Unchanged,
+    /// At zero, with Overdraft's note.
+    Dehydrated,
+    /// Overdraft scaled it to zero, and a later edit dropped the note.
+    NoteLost,
+    /// Its user scaled it to zero before Overdraft did.
+    ZeroedByUser,
+    /// Edited or scaled up, by `overdraft wake`.
+    WakeRequested,
+    /// Edited or scaled up, by a waker or by anything else.
+    ScaledUp,
 }
 
 impl Scaling {
@@ -73,10 +78,17 @@ impl Scaling {
         note.filter(|note: &SleepNote| i32::try_from(note.replicas).is_ok())
     }
 
-    /// Whether it is at zero because of the sleep that began at `generation`. If the very next
-    /// change made it zero without a note, its user came first.
-    pub fn is_dehydrated(&self, generation: i64) -> bool {
-        self.replicas == 0 && (self.has_note() || self.generation > generation + 1)
+    pub fn change_since(&self, Sleep { generation, .. }: Sleep) -> SizeChange {
+        let is_requested = || self.note().is_some_and(|it| it.wake && it.generation == generation);
+        match self.replicas {
+            0 if self.has_note() => SizeChange::Dehydrated,
+            _ if self.generation == generation => SizeChange::Unchanged,
+            // Overdraft's zero is the very next generation, and comes with the note.
+            0 if self.generation > generation + 1 => SizeChange::NoteLost,
+            0 => SizeChange::ZeroedByUser,
+            _ if is_requested() => SizeChange::WakeRequested,
+            _ => SizeChange::ScaledUp,
+        }
     }
 
     pub fn wake_at(&self) -> Option<&str> {

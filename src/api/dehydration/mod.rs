@@ -1,15 +1,17 @@
 //! The `DehydrationPolicy` resource, and what the operator and its wakers tell each other.
 
+mod sleep;
 mod spec;
 mod status;
 mod waker;
 
+pub use sleep::{Sleep, SleepNote, SleepPhase};
 pub use spec::{
     Activity, Bytes, Criteria, DEFAULT_WAKE_TIMEOUT, DehydrationPolicy, DehydrationPolicySpec,
     Mode, Percents, Waker,
 };
 pub use status::{
-    DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, Sleep, WorkloadKind, WorkloadState,
+    DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, WorkloadKind, WorkloadState,
     WorkloadStatus,
 };
 pub use waker::{Finding, Question, REPORT_PORT, ROUTE_PORTS};

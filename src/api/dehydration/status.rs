@@ -112,13 +112,6 @@ pub struct Route {
     pub waker_port: u16,
 }
 
-/// One sleep of a workload.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Sleep {
-    pub replicas: u32,
-    pub generation: i64,
-}
-
 impl WorkloadKind {
     pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
 }
@@ -126,18 +119,6 @@ impl WorkloadKind {
 impl WorkloadState {
     pub const ALL: [Self; 5] =
         [Self::Active, Self::Idle, Self::Dehydrated, Self::Rehydrating, Self::Blocked];
-}
-
-impl WorkloadStatus {
-    /// From the handover to the waker, while it is still `Idle`, to the end of `Rehydrating`.
-    pub fn sleep(&self) -> Option<Sleep> {
-        Some(Sleep { replicas: self.replicas?, generation: self.generation? })
-    }
-
-    /// Once it has been scaled up, a zero is its user's.
-    pub fn wakeable_sleep(&self) -> Option<Sleep> {
-        self.sleep().filter(|_| self.state != WorkloadState::Rehydrating || self.at_zero)
-    }
 }
 
 impl fmt::Display for WorkloadStatus {

@@ -18,7 +18,7 @@ use super::restraint::CONCERN;
 use crate::{
     api::{
         Duration,
-        dehydration::{WorkloadKind, WorkloadState, WorkloadStatus},
+        dehydration::{SleepPhase, WorkloadKind, WorkloadStatus},
         names,
     },
     cluster::{
@@ -85,9 +85,10 @@ fn keep<'a>(state: &'a ClusterView, plan: &mut Plan) -> Slices<'a> {
             }
             kept.insert((namespace, name));
             let is_back = |it: &WorkloadStatus| {
-                it.state == WorkloadState::Rehydrating && serves_again(state, namespace, it)
+                matches!(it.phase(), SleepPhase::ScalingUp | SleepPhase::Starting)
+                    && serves_again(state, namespace, it)
             };
-            let away = policy.workloads().iter().filter(|it| it.sleep().is_some() && !is_back(it));
+            let away = policy.workloads().iter().filter(|it| it.saved().is_some() && !is_back(it));
             for diversion in away.flat_map(|it| diversions(state, namespace, policy, it)) {
                 let name = diversion.name();
                 if !slices.get(&*name).is_some_and(|slice| diversion.is(slice)) {

@@ -1,16 +1,15 @@
 //! What Prometheus says of a policy's workloads: how long each is idle, and how tight memory is.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use futures::future::try_join_all;
-use jiff::Timestamp;
 use kube::ResourceExt;
 
 use super::{
     activity::{Quiet, Signal, Unknown},
-    block::Block,
-    board::Pool,
-    memory_use,
+    block::Blocker,
+    memory_use::{self, NodeMemory},
+    queue::Pool,
     survey::{ReadyPod, Subject},
 };
 use crate::{
@@ -24,21 +23,20 @@ use crate::{
     prometheus::{self, Client},
 };
 
-/// Timers and handovers wait while it reads.
+/// Timers and handovers wait while Prometheus is read.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub(super) struct Senses {
+pub(super) struct Measurements {
     signals: Vec<Signal>,
-    working_sets: memory_use::Bytes,
-    nodes_used: memory_use::Bytes,
-    nodes_total: memory_use::Bytes,
+    working_sets: HashMap<Box<str>, f64>,
+    nodes: HashMap<Box<str>, NodeMemory>,
     pub fault: Option<prometheus::Error>,
 }
 
 /// The criteria, as measured. One that cannot be measured exerts no pressure.
-pub(super) struct Gauges<'a> {
-    senses: &'a Senses,
+pub(super) struct Pressures<'a> {
+    measurements: &'a Measurements,
     policy_uid: Arc<str>,
     node_memory: Option<Percents>,
     /// Those that are the same for every workload.
@@ -47,7 +45,7 @@ pub(super) struct Gauges<'a> {
     pub unmeasured: Option<&'static str>,
 }
 
-impl Senses {
+impl Measurements {
     pub async fn read(&mut self, client: &Client, policy: &DehydrationPolicy, at: Millis) {
         let activity = &policy.spec.activity;
         if !self.signals.iter().map(|signal| &signal.spec).eq(activity) {
@@ -58,7 +56,7 @@ impl Senses {
             .unwrap_or_else(|_| Err(prometheus::Error::Failed("it took too long".into())))
             .err();
         if self.fault.is_some() {
-            (self.working_sets, self.nodes_used) = Default::default();
+            (self.working_sets, self.nodes) = Default::default();
         }
     }
 
@@ -77,7 +75,7 @@ impl Senses {
             }
         };
         let answers;
-        (answers, self.working_sets, (self.nodes_used, self.nodes_total)) = tokio::try_join!(
+        (answers, self.working_sets, self.nodes) = tokio::try_join!(
             try_join_all(queries),
             memory_use::working_sets(client, &namespace, at),
             nodes
@@ -87,9 +85,9 @@ impl Senses {
     }
 
     /// When every signal was quiet in every pod, and every pod was ready.
-    pub fn quiet(&self, pods: &[ReadyPod]) -> Result<Quiet, Block> {
+    pub fn quiet(&self, pods: &[ReadyPod]) -> Result<Quiet, Blocker> {
         if let Some(fault) = &self.fault {
-            return Err(Block::Prometheus(fault.clone()));
+            return Err(Blocker::Prometheus(fault.clone()));
         }
         let mut all = Quiet { from: 0, until: Millis::MAX };
         for pod in pods {
@@ -98,13 +96,13 @@ impl Senses {
                 all = all.and(signal.of_pod(&pod.name).map_err(|unknown| {
                     let (metric, pod) = (signal.metric().to_owned(), pod.name.clone());
                     match unknown {
-                        Unknown::Absent => Block::NoSeries { metric, pod },
-                        Unknown::Stale => Block::StaleSeries { metric, pod },
+                        Unknown::Absent => Blocker::NoSeries { metric, pod },
+                        Unknown::Stale => Blocker::StaleSeries { metric, pod },
                     }
                 })?);
             }
         }
-        (all.until < Millis::MAX).then_some(all).ok_or(Block::RollingOut)
+        (all.until < Millis::MAX).then_some(all).ok_or(Blocker::RollingOut)
     }
 
     pub fn working_set<'a>(&self, pods: impl IntoIterator<Item = &'a ReadyPod>) -> f64 {
@@ -112,12 +110,13 @@ impl Senses {
     }
 
     /// `awake` leaves out the workloads that are on their way to sleep.
-    pub fn gauges<'a>(
+    pub fn pressures<'a>(
         &self,
         policy: &DehydrationPolicy,
         awake: impl Iterator<Item = &'a Subject>,
         debt: Option<f64>,
-    ) -> Gauges<'_> {
+        now: Millis,
+    ) -> Pressures<'_> {
         let Criteria { working_set, requests, node_memory, capacity_debt } = policy.spec.criteria;
         let policy_uid: Arc<str> = policy.uid().unwrap_or_default().into();
         let pods: Vec<&ReadyPod> = awake.flat_map(|subject| &subject.pods).collect();
@@ -128,38 +127,35 @@ impl Senses {
             capacity_debt.zip(debt).map(|(it, debt)| of_percents(Pool::Debt, it, debt, 100.0)),
         ];
         // cAdvisor takes a while to show a new pod.
-        let old_enough = Timestamp::now().as_millisecond() - 120_000;
+        let old_enough = now - 120_000;
         let is_old = |pod: &&ReadyPod| pod.since < old_enough;
-        let unmeasured = if node_memory.is_some() && pods.iter().any(|it| self.node(it).is_none()) {
-            Some("nodeMemory")
-        } else {
-            (working_set.is_some() && used == 0.0 && pods.iter().any(is_old))
-                .then_some("workingSet")
-        };
+        let unmeasured =
+            if node_memory.is_some() && pods.iter().any(|it| !self.nodes.contains_key(&it.node)) {
+                Some("nodeMemory")
+            } else {
+                (working_set.is_some() && used == 0.0 && pods.iter().any(is_old))
+                    .then_some("workingSet")
+            };
         let common = common.into_iter().flatten().collect();
-        Gauges { senses: self, policy_uid, node_memory, common, unmeasured }
-    }
-
-    /// What is in use, and what there is.
-    fn node(&self, pod: &ReadyPod) -> Option<(f64, f64)> {
-        Some((*self.nodes_used.get(&pod.node)?, *self.nodes_total.get(&pod.node)?))
+        Pressures { measurements: self, policy_uid, node_memory, common, unmeasured }
     }
 }
 
-impl Gauges<'_> {
-    pub fn pressures(&self, pods: &[ReadyPod]) -> Vec<Pressure<Pool>> {
+impl Pressures<'_> {
+    pub fn on(&self, pods: &[ReadyPod]) -> Vec<Pressure<Pool>> {
         let of_node = |pod: &ReadyPod| {
-            let (used, total) = self.senses.node(pod)?;
+            let NodeMemory { used, total } = *self.measurements.nodes.get(&pod.node)?;
             Some(of_percents(Pool::Node(pod.node.clone()), self.node_memory?, used, total))
         };
         self.common.iter().cloned().chain(pods.iter().filter_map(of_node)).collect()
     }
 
     pub fn frees(&self, pods: &[ReadyPod]) -> Vec<(Pool, f64)> {
-        let on_nodes =
-            pods.iter().map(|it| (Pool::Node(it.node.clone()), self.senses.working_set([it])));
+        let on_nodes = pods
+            .iter()
+            .map(|it| (Pool::Node(it.node.clone()), self.measurements.working_set([it])));
         let own = [
-            (Pool::WorkingSet(self.policy_uid.clone()), self.senses.working_set(pods)),
+            (Pool::WorkingSet(self.policy_uid.clone()), self.measurements.working_set(pods)),
             (Pool::Requests(self.policy_uid.clone()), requested(pods)),
         ];
         on_nodes.chain(own).collect()

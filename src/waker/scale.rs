@@ -7,13 +7,12 @@ use kube::{
 };
 use serde_json::json;
 
-use super::has_code;
 use crate::{
     api::{
-        dehydration::{WorkloadKind, WorkloadStatus},
+        dehydration::{SleepNote, WorkloadKind, WorkloadStatus},
         names,
     },
-    workload::SleepNote,
+    cluster::has_code,
 };
 
 pub struct Scale<'a> {
