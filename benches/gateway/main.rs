@@ -1,4 +1,4 @@
-//! The unarmed gateway beside HAProxy and a direct connection, and what one-way send gains.
+//! The unarmed gateway beside HAProxy and a direct connection, and what the armed one holds and bounds.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
@@ -7,6 +7,7 @@ mod support;
 
 mod backed_up;
 mod one_way;
+mod overshoot;
 mod paced;
 mod throughput;
 
@@ -14,10 +15,11 @@ fn main() {
     // `cargo bench --bench gateway -- Redis` runs only the rows of that protocol.
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let is_wanted = |name| only.as_ref().is_none_or(|only| only == name);
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("Http", throughput::http),
         ("Redis", throughput::redis),
         ("Amqp", throughput::amqp),
+        ("Overshoot", overshoot::run),
         ("Paced", paced::run),
         ("BackedUp", backed_up::run),
         ("OneWay", one_way::run),

@@ -104,6 +104,20 @@ impl Publisher {
         }
     }
 
+    /// Takes a message from `queue`, and says whether there was one.
+    pub fn take(&mut self, queue: &str) -> bool {
+        let get = method(1, [60, 70], &[&[0, 0], &short(queue)[..], &[1]].concat());
+        self.stream().write_all(&get).unwrap();
+        self.next_method()[..4] == [0, 60, 0, 71]
+    }
+
+    pub fn length(&mut self, queue: &str) -> u64 {
+        let passive = method(1, [50, 10], &[&[0, 0], &short(queue)[..], &[1, 0, 0, 0, 0]].concat());
+        self.stream().write_all(&passive).unwrap();
+        let declared = self.next_method();
+        u32::from_be_bytes(*declared[5 + queue.len()..].first_chunk().unwrap()).into()
+    }
+
     fn next_method(&mut self) -> Vec<u8> {
         loop {
             let mut header = [0; 7];
