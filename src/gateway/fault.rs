@@ -26,6 +26,8 @@ pub enum Fault {
     DestinationTls(#[source] HandshakeError),
     #[error("the destination did not answer")]
     NoAnswer(#[from] hyper::Error),
+    #[error("did not forward a request whose client left while it was held")]
+    Abandoned,
 }
 
 impl Fault {
@@ -40,6 +42,7 @@ impl Fault {
             Self::ProducerTls(_) => "ProducerTlsFailed",
             Self::DestinationTls(HandshakeError::NotVerified(_)) => "CertificateNotVerified",
             Self::DestinationTls(_) => "TlsFailed",
+            Self::Abandoned => "Abandoned",
         }
     }
 

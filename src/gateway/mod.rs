@@ -73,7 +73,7 @@ pub struct Gateway {
     not_slowed: NotSlowedLog,
     http: http::Shared,
     pub transport: Transport,
-    /// Work that outlives its connection's task: one-way sends and upgraded connections.
+    /// Work that outlives its connection's task: one-way sends.
     background: TaskTracker,
     /// The drain is over: nothing is held any longer, and connections are closed.
     closing: CancellationToken,

@@ -22,10 +22,7 @@ use tokio::{
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{
-    BUFFER, Request, Response,
-    body::{Body, Flight},
-    plain,
-    upstream::Upstream,
+    BUFFER, Request, Response, body::Body, flight::Flight, refusal::Refusal, upstream::Upstream,
 };
 use crate::{
     api::connection_factory::GatewayConfig,
@@ -112,14 +109,19 @@ impl Lane {
         &self,
         gateway: &Arc<Gateway>,
         request: Request,
+        flight: Arc<Flight>,
         room: OwnedSemaphorePermit,
     ) -> Response {
         let (head, body) = request.into_parts();
-        let mut body = match timeout(SEND_TIMEOUT, body.collect()).await {
+        let body = match timeout(SEND_TIMEOUT, body.collect()).await {
             Ok(Ok(body)) => Body::from(Full::new(body.to_bytes())),
-            _ => return plain(StatusCode::BAD_REQUEST, "the body did not arrive whole"),
+            _ => {
+                let refusal =
+                    Refusal::new(StatusCode::BAD_REQUEST, "the body did not arrive whole");
+                return refusal.into_response(false);
+            }
         };
-        let _held = (Flight::begin(gateway, &mut body), room, gateway.background.token());
+        let _held = (flight, room, gateway.background.token());
         self.waiting.fetch_add(1, Relaxed);
         self.push(
             gateway,

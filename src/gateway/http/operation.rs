@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use hyper::{StatusCode, header::RETRY_AFTER};
 use jiff::{RoundMode, Timestamp, TimestampRound, Unit};
 
-use super::{Response, plain};
+use super::refusal::Refusal;
 use crate::{
     api::connection_factory::GatewayConfig,
     engine::{Cause, Verdict},
@@ -15,7 +14,7 @@ use crate::{
 pub enum Admission {
     Now,
     After(Duration),
-    Refused(Box<Response>),
+    Refused(Box<Refusal>),
 }
 
 pub fn admit(gateway: &Gateway, config: &GatewayConfig) -> Admission {
@@ -35,11 +34,7 @@ pub fn admit(gateway: &Gateway, config: &GatewayConfig) -> Admission {
     }
 }
 
-fn refusal(
-    config: &GatewayConfig,
-    Cause { reason, not_before }: Cause,
-    now: Timestamp,
-) -> Response {
+fn refusal(config: &GatewayConfig, Cause { reason, not_before }: Cause, now: Timestamp) -> Refusal {
     let whole_seconds = TimestampRound::new().smallest(Unit::Second).mode(RoundMode::Ceil);
     let message = format!(
         "CapacityLimitExceeded: capacity {:?} refuses new {} work in namespace {:?} ({reason}). \
@@ -49,8 +44,5 @@ fn refusal(
         config.namespace,
         not_before.round(whole_seconds).unwrap_or(not_before),
     );
-    let mut response = plain(StatusCode::TOO_MANY_REQUESTS, message);
-    let wait = not_before.duration_since(now).as_secs_f64().ceil() as u64;
-    response.headers_mut().insert(RETRY_AFTER, wait.into());
-    response
+    Refusal::too_many_requests(message, not_before.duration_since(now).unsigned_abs())
 }

@@ -1,5 +1,7 @@
 //! One connection to the destination, made when it is first needed and again when it has closed.
 
+use std::sync::Arc;
+
 use futures::TryFutureExt;
 use hyper::{
     Version,
@@ -8,15 +10,20 @@ use hyper::{
 };
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::sync::Mutex;
+use tokio_util::io::InspectReader;
 
-use super::{BUFFER, MAX_STREAMS, Request, body::Body};
+use super::{BUFFER, MAX_STREAMS, Request, body::Body, exchange::Exchange, interim::InterimReader};
 use crate::{
     api::connection_factory::Destination,
     gateway::{Gateway, fault::Fault, tls},
 };
 
 #[derive(Default)]
-pub struct Upstream(Mutex<Option<Link>>);
+pub struct Upstream {
+    link: Mutex<Option<Link>>,
+    /// Who gets the interim answers. One-way sends have nobody.
+    exchange: Option<Arc<Exchange>>,
+}
 
 pub struct Failure {
     pub fault: Fault,
@@ -37,6 +44,10 @@ enum Sender {
 type Sent = Result<hyper::Response<Incoming>, TrySendError<Request>>;
 
 impl Upstream {
+    pub fn relaying_interim_to(exchange: Arc<Exchange>) -> Self {
+        Self { link: Mutex::default(), exchange: Some(exchange) }
+    }
+
     pub async fn send(
         &self,
         mut request: Request,
@@ -44,7 +55,7 @@ impl Upstream {
         destination: &Destination,
     ) -> Result<hyper::Response<Incoming>, Failure> {
         loop {
-            let mut slot = self.0.lock().await;
+            let mut slot = self.link.lock().await;
             let is_http2 = request.version() == Version::HTTP_2;
             let reused = match &mut *slot {
                 Some(link) => {
@@ -55,7 +66,7 @@ impl Upstream {
             let link = match slot.take() {
                 Some(link) if reused => link,
                 _ => {
-                    Box::pin(Link::open(gateway, destination, is_http2))
+                    Box::pin(Link::open(gateway, destination, is_http2, self.exchange.clone()))
                         .map_err(|fault| Failure { fault, reused })
                         .await?
                 }
@@ -80,23 +91,30 @@ impl Link {
         gateway: &Gateway,
         destination: &Destination,
         is_http2: bool,
+        exchange: Option<Arc<Exchange>>,
     ) -> Result<Self, Fault> {
         let version = if is_http2 { tls::HTTP2 } else { tls::HTTP1 };
-        let stream = TokioIo::new(gateway.transport.connect_offering(&[version]).await?);
+        let stream = gateway.transport.connect_offering(&[version]).await?;
         let sender = if is_http2 {
             let (sender, connection) = http2::Builder::new(TokioExecutor::new())
                 .max_header_list_size(BUFFER)
                 .initial_stream_window_size(BUFFER)
                 .initial_connection_window_size(BUFFER * MAX_STREAMS)
-                .handshake(stream)
+                .handshake(TokioIo::new(stream))
                 .await?;
             tokio::spawn(connection);
             Sender::Http2(sender)
         } else {
+            let mut interim = exchange.map(InterimReader::new);
+            let stream = InspectReader::new(stream, move |bytes| {
+                if let Some(interim) = &mut interim {
+                    interim.read(bytes);
+                }
+            });
             let (sender, connection) = http1::Builder::new()
                 .writev(false)
                 .max_buf_size(BUFFER as usize)
-                .handshake(stream)
+                .handshake(TokioIo::new(stream))
                 .await?;
             tokio::spawn(connection.with_upgrades());
             Sender::Http1(sender)

@@ -1,6 +1,7 @@
 //! The gateway between real clients and real servers.
 
 mod amqp;
+mod grpc;
 mod http;
 mod queue;
 mod redis;

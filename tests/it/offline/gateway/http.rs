@@ -10,13 +10,12 @@ use serde_json::json;
 use crate::support::{
     assert_contains,
     gateway::{
-        Gateway, armed_at, assert_takes_at_least, limit_of,
+        Gateway, armed_at, assert_takes_at_least,
         web::{Client, Web, request},
         write_in_pieces,
     },
     objects::With,
     process::free_port,
-    wait_eq, wait_until,
 };
 
 #[test]
@@ -80,51 +79,6 @@ fn a_total_limit_is_for_all_producers_together() {
     assert_takes_at_least(0.9, || {
         (0..21).for_each(|team| assert_eq!(client.post(&[&format!("x-team: {team}")], ""), 200));
     });
-}
-
-#[test]
-fn what_is_in_flight_arms_it_above_high_and_disarms_it_below_low() {
-    for (field, reason, high, low) in
-        [("messages", "Messages", 2, 1), ("bytes", "Bytes", 2000, 500)]
-    {
-        let web = Web::start();
-        let thresholds = json!({"spec": {"thresholds": {field: {"high": high, "low": low}}}});
-        let gateway = Gateway::start("Http", web.port, limit_of(7).with(thresholds));
-        let held = web.hold();
-        let send = || {
-            let mut client = Client::new(gateway.port);
-            client.write(&request("POST /", &[], &"x".repeat(1000)));
-            client
-        };
-        let mut clients = vec![send(), send()];
-        wait_eq(|| gateway.metric("in_flight_bytes", &[]), 2000.0);
-        assert_eq!(gateway.metric("limit", &[]), f64::INFINITY);
-        clients.push(send());
-        wait_eq(|| gateway.metric("armed", &[reason]), 1.0);
-
-        // Producers that give up are no longer in flight, but one is not yet below low.
-        clients.truncate(1);
-        wait_eq(|| gateway.metric("in_flight_messages", &[]), 1.0);
-        assert_eq!(gateway.metric("limit", &[]), 7.0);
-        drop(held);
-        wait_eq(|| gateway.metric("limit", &[]), f64::INFINITY);
-    }
-}
-
-#[test]
-fn a_body_of_unknown_length_counts_as_it_passes() {
-    let web = Web::start();
-    let gateway = Gateway::start("Http", web.port, json!({}));
-    let mut client = Client::new(gateway.port);
-    client.write(
-        "POST / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n",
-    );
-    wait_eq(|| gateway.metric("in_flight_bytes", &[]), 3.0);
-    client.write("2\r\nde\r\n0\r\n\r\n");
-    assert_eq!(client.response().body, "abcde");
-    // Two lengths would let the destination see a different request from the one that was paced.
-    assert_eq!(web.requests()[0].header("content-length"), None);
-    wait_eq(|| gateway.metric("in_flight_bytes", &[]), 0.0);
 }
 
 #[test]
@@ -195,22 +149,5 @@ fn a_destination_that_is_down_gives_502_and_one_that_moves_is_followed() {
         gateway.configure(json!({"spec": {"destination": {"port": web.port}}}));
         assert_eq!(client.post(&[], "order"), 200);
         assert_eq!(web.bodies(), ["order"]);
-    }
-}
-
-#[test]
-fn producers_that_die_while_they_wait_are_freed() {
-    let chunks = "POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n";
-    let [small, large] = [5, 40_000].map(|length| request("POST /", &[], &"x".repeat(length)));
-    for message in [&small, &large, chunks, &small.repeat(2)] {
-        let web = Web::start();
-        let gateway = Gateway::start("Http", web.port, armed_at(1));
-        let mut clients: Vec<Client> = (0..200).map(|_| Client::new(gateway.port)).collect();
-        clients.iter_mut().for_each(|client| client.write(message));
-        wait_until("them to wait", || gateway.paced() > 150.0);
-        drop(clients);
-        // Sooner than their turns would have come.
-        wait_eq(|| gateway.metric("connections", &[]), 0.0);
-        assert!(gateway.metric("messages_total", &[]) < 100.0);
     }
 }

@@ -1,24 +1,16 @@
 //! Requests as operations of a throttled Capacity.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{
     assert_contains,
     gateway::{
-        Gateway, assert_takes_at_least, in_seconds, limit_of,
+        Gateway, assert_takes_at_least, in_seconds, throttled,
         web::{Client, Web, request},
     },
     objects::With,
     wait_eq,
 };
-
-fn throttled(class: &str, until: &str, throttle: Value) -> Value {
-    let base =
-        json!({"expiresAt": in_seconds(300), "delayMilliseconds": 300, until: in_seconds(600)});
-    let config =
-        json!({"capacity": "retail", "spec": {"class": class}, "throttle": base.with(throttle)});
-    limit_of(1000).with(config)
-}
 
 #[test]
 fn each_class_meets_each_stage_as_the_table_says() {

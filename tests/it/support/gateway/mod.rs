@@ -180,6 +180,15 @@ pub fn armed_at(rate: u32) -> Value {
     armed().with(limit_of(rate))
 }
 
+/// The Capacity `retail` is in the stage that the field `until` names, and delays by 300 ms.
+pub fn throttled(class: &str, until: &str, throttle: Value) -> Value {
+    let base =
+        json!({"expiresAt": in_seconds(300), "delayMilliseconds": 300, until: in_seconds(600)});
+    let config =
+        json!({"capacity": "retail", "spec": {"class": class}, "throttle": base.with(throttle)});
+    limit_of(1000).with(config)
+}
+
 /// A busy machine can only make `work` slower, so this cannot fail by chance.
 #[track_caller]
 pub fn assert_takes_at_least(seconds: f64, work: impl FnOnce()) {

@@ -2,13 +2,15 @@
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
-    net::{TcpListener, TcpStream},
+    net::{Shutdown, TcpListener, TcpStream},
     sync::Arc,
     thread,
     time::Duration,
 };
 
 use parking_lot::{Mutex, RwLock};
+
+use crate::support::{PATIENCE, wait_for};
 
 /// A request or a response.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +32,7 @@ impl Message {
         self.head.split(' ').nth(1).unwrap_or_default()
     }
 
-    fn read(from: &mut BufReader<TcpStream>) -> io::Result<Self> {
+    fn read_head(from: &mut BufReader<TcpStream>) -> io::Result<Self> {
         let mut message = Self::default();
         while !message.head.ends_with("\r\n\r\n") {
             if from.read_line(&mut message.head)? == 0 {
@@ -38,6 +40,15 @@ impl Message {
             }
         }
         message.head.make_ascii_lowercase();
+        Ok(message)
+    }
+
+    fn read(from: &mut BufReader<TcpStream>) -> io::Result<Self> {
+        Self::read_head(from)?.with_body(from)
+    }
+
+    fn with_body(self, from: &mut BufReader<TcpStream>) -> io::Result<Self> {
+        let mut message = self;
         if message.header("transfer-encoding").is_none() {
             let length = message.header("content-length").map_or(0, |it| it.parse().unwrap());
             message.read_body(from, length)?;
@@ -113,7 +124,11 @@ fn serve(mut stream: TcpStream, state: &State) -> io::Result<()> {
     stream.set_nodelay(true)?;
     let mut reader = BufReader::new(stream.try_clone()?);
     loop {
-        let request = Message::read(&mut reader)?;
+        let head = Message::read_head(&mut reader)?;
+        if head.header("expect").is_some() {
+            stream.write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
+        }
+        let request = head.with_body(&mut reader)?;
         state.requests.lock().push(request.clone());
         if request.head.starts_with("post") {
             drop(state.gate.read());
@@ -144,6 +159,28 @@ fn serve(mut stream: TcpStream, state: &State) -> io::Result<()> {
     }
 }
 
+/// A destination whose part the test plays itself.
+pub struct Scripted {
+    pub port: u16,
+    listener: TcpListener,
+}
+
+impl Scripted {
+    pub fn start() -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        Self { port: listener.local_addr().unwrap().port(), listener }
+    }
+
+    pub fn accept(&self) -> Client {
+        let (stream, _) = wait_for("the gateway to connect", || self.listener.accept().ok());
+        stream.set_nonblocking(false).unwrap();
+        stream.set_nodelay(true).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        Client(BufReader::new(stream))
+    }
+}
+
 /// `start` is a method and a path.
 pub fn request(start: &str, headers: &[&str], body: &str) -> String {
     let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
@@ -166,6 +203,15 @@ impl Client {
 
     pub fn response(&mut self) -> Message {
         Message::read(&mut self.0).unwrap()
+    }
+
+    /// Leaves the body unread.
+    pub fn head(&mut self) -> Message {
+        Message::read_head(&mut self.0).unwrap()
+    }
+
+    pub fn half_close(&self) {
+        self.0.get_ref().shutdown(Shutdown::Write).unwrap();
     }
 
     pub fn ask(&mut self, start: &str, headers: &[&str], body: &str) -> Message {
