@@ -8,7 +8,10 @@ spec:
   destination: {host: collector, port: 8080}
   thresholds:
     # No metric: each gateway pod counts the requests that the collector has not finished.
-    messages: {high: 200, low: 50}
+    # Above 200 it paces producers, and it never has more than 300 in flight.
+    messages: {high: 200, low: 50, ceiling: 300}
+  # A request that would wait longer is answered 429. Keep this below the clients' timeout.
+  flowControl: {maxWait: 2s}
   http:
     producerHeader: X-Client-Id
     exemptPaths: [/healthz]

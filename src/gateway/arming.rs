@@ -1,9 +1,10 @@
 //! Whether flow control is armed: by the operator, by the Capacity, or by what the gateway measures.
 
-use std::{sync::Arc, time::Instant};
+use std::{mem, sync::Arc, time::Instant};
 
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use tokio::sync::{Notify, futures::Notified};
 
 use super::pacer::{Pacer, Pressure};
 use crate::{
@@ -25,12 +26,14 @@ pub struct Snapshot {
 pub struct Arming {
     state: Mutex<ArmingState>,
     pacer: Arc<Pacer>,
+    below_ceiling: Notify,
 }
 
 struct ArmingState {
     config: Arc<GatewayConfig>,
     now: Snapshot,
     pressure: Pressure,
+    is_at_ceiling: bool,
 }
 
 impl Arming {
@@ -39,8 +42,9 @@ impl Arming {
             config: config.clone(),
             now: Snapshot::default(),
             pressure: Pressure::Disarmed,
+            is_at_ceiling: false,
         };
-        let arming = Self { state: Mutex::new(state), pacer };
+        let arming = Self { state: Mutex::new(state), pacer, below_ceiling: Notify::new() };
         arming.follow(config);
         arming
     }
@@ -51,32 +55,45 @@ impl Arming {
         state.now.by_operator = config.armed_until.is_some_and(|until| now < until);
         state.now.by_capacity = matches!(config.verdict(now), Verdict::Slow(_));
         state.config = config;
-        state.judge();
+        state.judge(&self.below_ceiling);
         self.tell_pacer(&state);
     }
 
     pub fn add_in_flight(&self, messages: i128, bytes: i128) {
-        self.measure(|now| {
-            now.in_flight[Measure::Messages as usize] += messages;
-            now.in_flight[Measure::Bytes as usize] += bytes;
-        });
+        self.measure(&mut self.state.lock(), |now| now.add_in_flight(messages, bytes));
+    }
+
+    /// Adds one message, unless what is in flight is at a ceiling.
+    pub fn try_add_in_flight(&self, bytes: i128) -> bool {
+        let mut state = self.state.lock();
+        let has_room = !state.is_at_ceiling;
+        if has_room {
+            self.measure(&mut state, |now| now.add_in_flight(1, bytes));
+        }
+        has_room
+    }
+
+    /// Ends when what is in flight next falls below its ceilings.
+    pub fn below_ceiling(&self) -> Notified<'_> {
+        self.below_ceiling.notified()
     }
 
     pub fn set_length(&self, length: Option<u64>) {
-        self.measure(|now| now.length = length);
+        self.measure(&mut self.state.lock(), |now| now.length = length);
     }
 
     pub fn snapshot(&self) -> Snapshot {
         self.state.lock().now
     }
 
-    fn measure(&self, change: impl FnOnce(&mut Snapshot)) {
-        let mut state = self.state.lock();
+    fn measure(&self, state: &mut ArmingState, change: impl FnOnce(&mut Snapshot)) {
         let before = state.pressure;
         change(&mut state.now);
-        state.judge();
-        if state.pressure != before {
-            self.tell_pacer(&state);
+        state.judge(&self.below_ceiling);
+        // Unarmed, each HTTP request may change the pressure, to no effect while there is no limit.
+        let is_armed = matches!(state.pressure, Pressure::Armed { .. });
+        if state.pressure != before && (is_armed || self.pacer.is_limited()) {
+            self.tell_pacer(state);
         }
     }
 
@@ -86,9 +103,13 @@ impl Arming {
 }
 
 impl ArmingState {
-    fn judge(&mut self) {
+    fn judge(&mut self, below_ceiling: &Notify) {
         let was_armed = matches!(self.pressure, Pressure::Armed { .. });
         self.pressure = self.now.judge(&self.config.spec);
+        let is_at_ceiling = self.now.is_in_flight_at_ceiling(&self.config.spec);
+        if mem::replace(&mut self.is_at_ceiling, is_at_ceiling) && !is_at_ceiling {
+            below_ceiling.notify_waiters();
+        }
         if was_armed != matches!(self.pressure, Pressure::Armed { .. }) {
             let Snapshot { by_operator, by_capacity, length, .. } = self.now;
             tracing::info!(
@@ -103,6 +124,11 @@ impl ArmingState {
 }
 
 impl Snapshot {
+    fn add_in_flight(&mut self, messages: i128, bytes: i128) {
+        self.in_flight[Measure::Messages as usize] += messages;
+        self.in_flight[Measure::Bytes as usize] += bytes;
+    }
+
     fn judge(&mut self, spec: &ConnectionFactorySpec) -> Pressure {
         let before = *self;
         self.by_measure =
@@ -124,6 +150,16 @@ impl Snapshot {
             Threshold { queue: Some(_), .. } => self.length.map(|length| length as f64),
             _ => Some(self.in_flight[measure as usize] as f64),
         }
+    }
+
+    /// For HTTP the ceiling is a bound and not a rate, which would starve a fast destination.
+    fn is_in_flight_at_ceiling(&self, spec: &ConnectionFactorySpec) -> bool {
+        let is_reached = |(measure, threshold): (Measure, &Threshold)| {
+            self.value(measure, threshold).is_some_and(|value| value >= threshold.ceiling())
+        };
+        self.by_measure.is_some()
+            && spec.flow_control.enabled
+            && spec.thresholds.iter().any(is_reached)
     }
 
     /// The replicas together may fill the room below the ceiling in a second. That is ten readings,

@@ -15,6 +15,7 @@ pub struct Metrics {
     pub paced: Counter,
     pub delayed: Counter,
     pub refused: Counter,
+    pub pacing_refusals: Counter,
     pub one_way: Counter,
     pub one_way_failed: Counter,
     pub connections: Gauge,
@@ -48,7 +49,14 @@ impl Metrics {
                 "gateway_delayed_requests_total",
                 "Requests that the Capacity delayed",
             )?,
-            refused: counter("gateway_refused_requests_total", "Requests answered 429")?,
+            refused: counter(
+                "gateway_refused_requests_total",
+                "Requests that the Capacity refused",
+            )?,
+            pacing_refusals: counter(
+                "gateway_pacing_refusals_total",
+                "Requests that were refused because they would wait longer than maxWait",
+            )?,
             one_way: counter(
                 "gateway_one_way_sends_total",
                 "Requests answered 202 before being sent",

@@ -43,8 +43,11 @@ enum Source {
 }
 
 enum Role {
-    /// The exchange is that of an HTTP/1 connection.
-    Request(Option<Arc<Exchange>>),
+    /// Only an HTTP/1 connection has an exchange.
+    Request {
+        exchange: Option<Arc<Exchange>>,
+        is_grpc: bool,
+    },
     Response {
         _request: InHand,
         is_grpc: bool,
@@ -53,8 +56,8 @@ enum Role {
 }
 
 impl Body {
-    pub fn of_request(body: Incoming, exchange: Option<Arc<Exchange>>) -> Self {
-        Self::new(Source::Peer(body), Role::Request(exchange), None)
+    pub fn of_request(body: Incoming, exchange: Option<Arc<Exchange>>, is_grpc: bool) -> Self {
+        Self::new(Source::Peer(body), Role::Request { exchange, is_grpc }, None)
     }
 
     /// Keeps the request in hand, and its message in flight, until it has been sent or dropped.
@@ -80,8 +83,10 @@ impl Body {
         let has_length = self.size_hint().exact().is_some();
         let direction = match self.role {
             // It counts in full, and no review has changed that.
-            Role::Request(_) if has_length && polled.is_ready() && self.reviews.is_none() => return,
-            Role::Request(_) => Direction::Request,
+            Role::Request { .. } if has_length && polled.is_ready() && self.reviews.is_none() => {
+                return;
+            }
+            Role::Request { .. } => Direction::Request,
             // An answer of known length is no stream, however slowly it comes.
             _ if has_length => return,
             _ => Direction::Response,
@@ -164,12 +169,15 @@ impl hyper::body::Body for Body {
 }
 
 impl Drop for Body {
-    /// Many HTTP/1 clients read no answer until they have sent the whole body. Closing on the rest
-    /// of it would reset the connection, and they would never see why they were refused.
+    /// Leaving the rest of a request unread would reset its connection or its stream, and many
+    /// clients would never see why they were refused. gRPC clients expect that reset.
     fn drop(&mut self) {
-        let Role::Request(Some(exchange)) = &self.role else { return };
-        exchange.request_left();
-        if !self.is_end_stream()
+        let Role::Request { exchange, is_grpc } = &self.role else { return };
+        if let Some(exchange) = exchange {
+            exchange.request_left();
+        }
+        if !is_grpc
+            && !self.is_end_stream()
             && let Source::Peer(mut rest) =
                 mem::replace(&mut self.source, Source::Memory(Full::default()))
             && let Ok(runtime) = Handle::try_current()

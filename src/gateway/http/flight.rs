@@ -40,6 +40,15 @@ struct Progress {
 impl Flight {
     pub fn begin(gateway: &Arc<Gateway>, length: Option<u64>) -> Arc<Self> {
         gateway.arming.add_in_flight(1, length.unwrap_or(0).into());
+        Self::counted(gateway, length)
+    }
+
+    pub fn begin_below_ceiling(gateway: &Arc<Gateway>, length: Option<u64>) -> Option<Arc<Self>> {
+        let has_room = gateway.arming.try_add_in_flight(length.unwrap_or(0).into());
+        has_room.then(|| Self::counted(gateway, length))
+    }
+
+    fn counted(gateway: &Arc<Gateway>, length: Option<u64>) -> Arc<Self> {
         let progress = Mutex::new(Progress { length, ..Progress::default() });
         Arc::new(Self { gateway: gateway.clone(), progress })
     }

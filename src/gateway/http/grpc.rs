@@ -3,12 +3,11 @@
 use std::{error::Error, time::Duration};
 
 use hyper::{
-    HeaderMap, Version,
+    HeaderMap, Request, Version,
+    body::Incoming,
     header::{CONTENT_TYPE, HeaderName, HeaderValue},
 };
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-
-use super::Request;
 
 const TIMEOUT: HeaderName = HeaderName::from_static("grpc-timeout");
 /// The code that clients take to mean that a call may be tried again.
@@ -27,7 +26,7 @@ const UNITS: [(char, u64); 6] = [
 /// A timeout has at most eight digits.
 const LARGEST_COUNT: u128 = 99_999_999;
 
-pub fn is_call(request: &Request) -> bool {
+pub fn is_call(request: &Request<Incoming>) -> bool {
     let names_grpc = |kind: &HeaderValue| {
         matches!(kind.as_bytes().strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]))
     };

@@ -1,56 +1,19 @@
-//! What a request may have to wait for before it is forwarded: the Capacity's delay, and its turn.
+//! Holding a request before it is forwarded, for as long as its client stays.
 
-use std::{future::pending, sync::Arc, time::Instant};
+use std::{future::pending, time::Instant};
 
-use hyper::{StatusCode, Version, body::Body as _};
-use tokio::time::sleep;
+use hyper::{StatusCode, Version};
 
 use super::{
-    Connection, Request, Unanswered, Unserved,
-    flight::Flight,
+    Connection, Request,
+    answer::{Unanswered, Unserved},
     grpc,
-    operation::{self, Admission},
-    producers::Client,
     refusal::Refusal,
 };
-use crate::{api::connection_factory::GatewayConfig, gateway::fault::Fault};
+use crate::gateway::fault::Fault;
 
 impl Connection {
-    /// `client` is the producer, if the request is a message. That is in flight from here on.
-    pub(super) async fn admit(
-        &self,
-        config: &GatewayConfig,
-        client: Option<&Client>,
-        request: &mut Request,
-    ) -> Result<Option<Arc<Flight>>, Unserved> {
-        let gateway = &self.gateway;
-        match operation::admit(gateway, config) {
-            Admission::Now => {}
-            Admission::After(delay) => {
-                self.hold(request, || self.ending.run_until_cancelled(sleep(delay))).await?;
-            }
-            Admission::Refused(refusal) => return Err(Unserved::Refused(refusal)),
-        }
-        let Some(client) = client else { return Ok(None) };
-        let (pacer, mut has_waited) = (&gateway.pacer, false);
-        while pacer.is_limited() {
-            let now = Instant::now();
-            let turn = pacer.turn_of_request(&client.producer, now);
-            let until = turn.unwrap_or_else(|wait| now + wait);
-            if until > now {
-                gateway.metrics.paced.inc_by(f64::from(!std::mem::replace(&mut has_waited, true)));
-                let wait = || self.ending.run_until_cancelled(pacer.wait_for(until));
-                self.hold(request, wait).await?;
-            }
-            if turn.is_ok() || self.ending.is_cancelled() {
-                break;
-            }
-        }
-        gateway.metrics.messages.inc();
-        Ok(Some(Flight::begin(gateway, request.body().size_hint().exact())))
-    }
-
-    /// Waits for as long as the client does, and takes the time off a gRPC call's timeout.
+    /// Takes the wait off a gRPC call's timeout.
     /// The wait is made on the heap, so that a request that never waits has no room for it to move.
     pub(super) fn hold<F: Future>(
         &self,

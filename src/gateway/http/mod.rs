@@ -1,7 +1,9 @@
 //! HTTP/1.1 and HTTP/2. Each producer's connection has one of its own to the destination, in the
 //! same version.
 
+mod answer;
 mod body;
+mod ceiling;
 mod exchange;
 mod flight;
 mod grpc;
@@ -11,6 +13,7 @@ mod idle;
 mod interim;
 mod one_way;
 mod operation;
+mod pacing;
 mod producers;
 mod refusal;
 mod upgrade;
@@ -19,7 +22,7 @@ mod upstream;
 use std::{net::SocketAddr, pin::pin, sync::Arc};
 
 use futures::{FutureExt, StreamExt, stream::FuturesUnordered};
-use hyper::{Method, StatusCode, Version, body::Incoming, service::service_fn};
+use hyper::service::service_fn;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto,
@@ -33,12 +36,10 @@ use self::{
     exchange::{Exchange, Wire},
     idle::Activity,
     producers::Producers,
-    refusal::Refusal,
     upgrade::Tunnel,
-    upstream::{Failure, Upstream},
+    upstream::Upstream,
 };
 use super::{Gateway, LINGER, fault::Fault, socket};
-use crate::{api::connection_factory::ConnectionFactorySpec, runtime::Causes};
 
 type Request = hyper::Request<Body>;
 type Response = hyper::Response<Body>;
@@ -51,6 +52,7 @@ const MAX_STREAMS: u32 = 200;
 #[derive(Default)]
 pub struct Shared {
     pub producers: Producers,
+    at_ceiling: ceiling::Line,
     one_way: one_way::Room,
 }
 
@@ -65,23 +67,6 @@ struct Connection {
     activity: Activity,
     /// What the connection becomes when hyper has sent a 101.
     tunnel: Mutex<Option<Tunnel>>,
-}
-
-/// Why a request does not get the destination's answer.
-enum Unserved {
-    Refused(Box<Refusal>),
-    Unanswered(Unanswered),
-}
-
-/// hyper closes an HTTP/1 connection on this. It resets an HTTP/2 stream, with the source's code.
-#[derive(Debug, thiserror::Error)]
-#[error("left a request without an answer")]
-struct Unanswered(#[source] Option<hyper::Error>);
-
-impl From<Refusal> for Unserved {
-    fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal.into())
-    }
 }
 
 pub async fn serve(
@@ -126,9 +111,9 @@ pub async fn serve(
             // That still waits for a first head that has begun, or for an h2c client's consent.
             tokio::select! {
                 result = serving => result,
-                () = idle() => Ok(()),
-                () = client_gone() => Ok(()),
-                () = ending.cancelled().then(|()| sleep(LINGER)) => Ok(()),
+                () = idle() => return Ok(()),
+                () = client_gone() => return Ok(()),
+                () = ending.cancelled().then(|()| sleep(LINGER)) => return Ok(()),
             }
         }
     };
@@ -159,120 +144,4 @@ fn builder() -> auto::Builder<TokioExecutor> {
         // Room for every stream, so that those which are held cannot stall the others.
         .initial_connection_window_size(BUFFER * MAX_STREAMS);
     builder
-}
-
-impl Connection {
-    /// The request stays in this one future: each future that it is passed to would copy it, and
-    /// add its size to what hyper copies.
-    async fn answer(
-        self: Arc<Self>,
-        request: hyper::Request<Incoming>,
-    ) -> Result<Response, Unanswered> {
-        let (gateway, config) = (&self.gateway, self.gateway.config.load_full());
-        let (in_hand, version) = (self.activity.begin(), request.version());
-        let exchange = (version != Version::HTTP_2).then_some(&self.exchange);
-        exchange.inspect(|exchange| exchange.begin());
-        let mut request = request.map(|body| Body::of_request(body, exchange.cloned()));
-        let is_grpc = grpc::is_call(&request);
-        let is_exempt = is_exempt(&config.spec, request.uri().path());
-        let client = (!is_exempt && is_message(request.method())).then(|| {
-            gateway.http.producers.identify(&config.spec, request.headers(), self.peer.ip())
-        });
-        let wishes = headers::forward_request(request.headers_mut(), version);
-
-        let outcome = 'outcome: {
-            let admitted = match is_exempt {
-                true => Ok(None),
-                false => self.admit(&config, client.as_deref(), &mut request).await,
-            };
-            let flight = match admitted {
-                Ok(flight) => flight,
-                Err(unserved) => {
-                    break 'outcome answer_instead(unserved, is_grpc, wishes.expects_continue);
-                }
-            };
-            if let (Some(client), Some(flight)) = (&client, &flight) {
-                if let Some(room) = client.lane.reserve(gateway, &config, &request) {
-                    let accepting = client.lane.accept(gateway, request, flight.clone(), room);
-                    break 'outcome Ok(Box::pin(accepting).await);
-                }
-                if client.lane.is_busy()
-                    && let Err(unserved) =
-                        self.hold(&mut request, || client.lane.drained(gateway)).await
-                {
-                    break 'outcome answer_instead(unserved, is_grpc, wishes.expects_continue);
-                }
-                request.body_mut().count_in(flight.clone());
-            }
-            exchange.inspect(|exchange| exchange.forward(version, wishes.expects_continue));
-            let upgrade = wishes.upgrade.then(|| hyper::upgrade::on(&mut request));
-            match self.upstream.send(request, gateway, &config.spec.destination).await {
-                Ok(mut response) => {
-                    let (status, version) = (response.status(), response.version());
-                    headers::forward_response(response.headers_mut(), version, status);
-                    if let (Some(client), StatusCode::SWITCHING_PROTOCOLS) = (upgrade, status) {
-                        let destination = hyper::upgrade::on(&mut response);
-                        *self.tunnel.lock() = Some(Tunnel { client, destination });
-                    }
-                    Ok(response.map(|body| Body::of_response(body, in_hand, flight, is_grpc)))
-                }
-                Err(failure) => {
-                    let unserved = self.report(failure, version, is_grpc);
-                    answer_instead(unserved, is_grpc, wishes.expects_continue)
-                }
-            }
-        };
-        if let Some(exchange) = exchange {
-            exchange.end().await;
-        }
-        outcome
-    }
-
-    /// Chooses what is nearest to what the client would have seen without the gateway.
-    fn report(&self, failure: Failure, version: Version, is_grpc: bool) -> Unserved {
-        let Failure { fault, reused } = failure;
-        self.gateway.report(self.peer, &fault);
-        let passes_on = |error: &hyper::Error| match grpc::reset_by_destination(error) {
-            Some(reason) => !(is_grpc && reason == h2::Reason::REFUSED_STREAM),
-            // The destination may have closed an idle connection just then. Clients know how to
-            // retry that, if they are shown the same.
-            None => reused && version != Version::HTTP_2,
-        };
-        match fault {
-            Fault::NoAnswer(error) if passes_on(&error) => {
-                Unserved::Unanswered(Unanswered(Some(error)))
-            }
-            fault => Refusal::new(StatusCode::BAD_GATEWAY, Causes(&fault)).into(),
-        }
-    }
-}
-
-fn answer_instead(
-    unserved: Unserved,
-    is_grpc: bool,
-    expects_continue: bool,
-) -> Result<Response, Unanswered> {
-    let mut response = match unserved {
-        Unserved::Refused(refusal) => refusal.into_response(is_grpc),
-        Unserved::Unanswered(unanswered) => return Err(unanswered),
-    };
-    if expects_continue {
-        // The client may send its body or not, so nobody could say where its next request begins.
-        headers::close_after(response.headers_mut());
-    }
-    Ok(response)
-}
-
-fn is_message(method: &Method) -> bool {
-    !matches!(*method, Method::GET | Method::HEAD | Method::OPTIONS)
-}
-
-fn is_exempt(spec: &ConnectionFactorySpec, path: &str) -> bool {
-    let covers = |exempt: &String| {
-        let below = path.strip_prefix(exempt.trim_end_matches('/'));
-        below.is_some_and(|below| {
-            below.is_empty() || below.starts_with('/') && !below.contains("/..")
-        })
-    };
-    spec.http.as_ref().is_some_and(|http| http.exempt_paths.iter().any(covers))
 }

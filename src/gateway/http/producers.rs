@@ -11,7 +11,7 @@ use hyper::HeaderMap;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::one_way::Lane;
+use super::{ceiling::Place, one_way::Lane};
 use crate::{api::connection_factory::ConnectionFactorySpec, gateway::pacer::Producer};
 
 /// Producers beyond these share one limit.
@@ -22,6 +22,7 @@ const FORGET_AFTER: Duration = Duration::from_secs(30);
 #[derive(Default)]
 pub struct Client {
     pub producer: Producer,
+    pub place: Place,
     pub lane: Lane,
 }
 

@@ -26,6 +26,11 @@ impl Refusal {
         Self { status: StatusCode::TOO_MANY_REQUESTS, message, retry_after: Some(retry_after) }
     }
 
+    /// As `Retry-After` gives it. Zero would invite a client to try again in a tight loop.
+    pub fn whole_seconds(wait: Duration) -> u64 {
+        (wait.as_secs_f64().ceil() as u64).max(1)
+    }
+
     pub fn into_response(self, is_grpc: bool) -> Response {
         let mut response = if is_grpc {
             // A gRPC client shows no HTTP body. It takes a head without a body for the trailers.
@@ -38,8 +43,7 @@ impl Refusal {
             text(self.status, self.message + "\n").map(Body::from)
         };
         if let Some(wait) = self.retry_after {
-            let seconds = (wait.as_secs_f64().ceil() as u64).max(1);
-            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+            response.headers_mut().insert(RETRY_AFTER, Self::whole_seconds(wait).into());
         }
         response
     }

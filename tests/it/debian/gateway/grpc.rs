@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     assert_contains,
-    gateway::{Gateway, connect, limit_of, python, throttled},
+    gateway::{Gateway, armed_at, connect, limit_of, max_wait, python, throttled},
     objects::With,
     process::{Process, free_port, scratch, stdout},
     wait_eq,
@@ -92,6 +92,18 @@ fn a_capacitys_delay_comes_off_the_deadline_and_its_refusal_can_be_read() {
     assert_contains(
         &call(&gateway, "Deadline"),
         r#"UNAVAILABLE: CapacityLimitExceeded: capacity "retail" refuses new Interactive work"#,
+    );
+}
+
+#[test]
+fn a_call_that_would_wait_too_long_is_unavailable_with_the_reason() {
+    let (_server, port) = server();
+    let gateway = Gateway::start("Http", port, armed_at(1).with(max_wait("10ms")));
+    let port = gateway.port.to_string();
+    let printed = stdout(&mut python("grpc_calls.py", &["until_refused", &port]));
+    assert_contains(
+        &printed,
+        r#"UNAVAILABLE: FlowControlLimitExceeded: connection factory "orders""#,
     );
 }
 

@@ -48,6 +48,15 @@ def call(address, method, size="0"):
             print(f"{error.code().name}: {error.details()}")
 
 
+def until_refused(address):
+    with grpc.insecure_channel(address) as channel:
+        try:
+            for _ in range(100):
+                channel.unary_unary("/Test/Deadline")(b"", timeout=60)
+        except grpc.RpcError as error:
+            print(f"{error.code().name}: {error.details()}")
+
+
 def idle(address, method):
     """Sends 1.25 MiB on a stream, and leaves it open."""
 
@@ -61,4 +70,4 @@ def idle(address, method):
 
 if __name__ == "__main__":
     function, port, *arguments = sys.argv[1:]
-    {"serve": serve, "call": call, "idle": idle}[function](f"127.0.0.1:{port}", *arguments)
+    globals()[function](f"127.0.0.1:{port}", *arguments)

@@ -3,7 +3,7 @@ use std::{fs, path::Path, process::Command};
 use serde_json::json;
 
 use crate::support::{
-    gateway::{Gateway, armed_at, assert_takes_at_least, connect, web::Web},
+    gateway::{Gateway, armed_at, assert_takes_at_least, connect, throttled, web::Web},
     process::{Process, free_port, scratch, stdout},
 };
 
@@ -36,6 +36,18 @@ fn h2c_stays_h2c_and_is_paced() {
             );
         }
     });
+}
+
+#[test]
+fn curl_reads_a_refusal_of_a_large_upload_in_either_version() {
+    let refusing = throttled("Interactive", "allRejectedUntil", json!({}));
+    let gateway = Gateway::start("Http", free_port(), refusing);
+    let upload = gateway.file.with_file_name("upload");
+    fs::write(&upload, vec![b'x'; 16 << 20]).unwrap();
+    for version in ["--http1.1", "--http2-prior-knowledge"] {
+        let printed = curl(&gateway, &[version, "--upload-file", upload.to_str().unwrap()], "/");
+        assert!(printed.starts_with("CapacityLimitExceeded"), "{printed}");
+    }
 }
 
 #[test]

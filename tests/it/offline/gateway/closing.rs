@@ -7,9 +7,10 @@ use serde_json::json;
 use crate::support::{
     assert_contains,
     gateway::{
-        Gateway, armed_at, throttled,
+        Gateway, armed_at, max_wait, throttled,
         web::{Client, Scripted, Web, request},
     },
+    objects::With,
     process::free_port,
     wait_eq, wait_until,
 };
@@ -107,7 +108,7 @@ fn producers_that_die_while_they_wait_are_freed() {
     let [small, large] = [5, 40_000].map(|length| request("POST /", &[], &"x".repeat(length)));
     for message in [&small, &large, chunks, &small.repeat(2)] {
         let web = Web::start();
-        let gateway = Gateway::start("Http", web.port, armed_at(1));
+        let gateway = Gateway::start("Http", web.port, armed_at(1).with(max_wait("5m")));
         let mut clients: Vec<Client> = (0..200).map(|_| Client::new(gateway.port)).collect();
         clients.iter_mut().for_each(|client| client.write(message));
         wait_until("them to wait", || gateway.paced() > 150.0);

@@ -7,3 +7,4 @@ mod in_flight;
 mod lifecycle;
 mod one_way;
 mod operations;
+mod overload;

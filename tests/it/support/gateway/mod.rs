@@ -180,6 +180,10 @@ pub fn armed_at(rate: u32) -> Value {
     armed().with(limit_of(rate))
 }
 
+pub fn max_wait(duration: &str) -> Value {
+    json!({"spec": {"flowControl": {"maxWait": duration}}})
+}
+
 /// The Capacity `retail` is in the stage that the field `until` names, and delays by 300 ms.
 pub fn throttled(class: &str, until: &str, throttle: Value) -> Value {
     let base =
