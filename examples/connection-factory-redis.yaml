@@ -7,10 +7,6 @@ spec:
   protocol: Redis
   destination: {host: redis, port: 6379}
   thresholds:
-    # Any gauge of the list's length will do.
-    messages:
-      metric: redis_key_size
-      matchLabels: {key: celery}
-      high: 50000
-      low: 10000
+    # The list that Celery pushes its tasks to.
+    messages: {queue: celery, high: 50000, low: 10000, ceiling: 80000}
   flowControl: {maximum: 1000, minimum: 100, per: Total}

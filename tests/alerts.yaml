@@ -72,3 +72,38 @@ tests:
             exp_annotations:
               summary: No replica of Overdraft leads
               description: New work is admitted, but delayed pods, held Jobs and lowered limits wait for a leader or for `overdraft release`.
+
+  - name: a gateway's false conditions become alerts, but a slow start and being disarmed do not
+    interval: 1m
+    input_series:
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="Armed"}', values: 0x20}
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="Ready"}', values: 0x5 1x15}
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="SecretsValid",pod="0"}', values: 0x3 stale}
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="SecretsValid",pod="1"}', values: _x4 0x20}
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="Bounded"}', values: 1x5 0x15}
+      - {series: 'overdraft_connection_factory_condition{workspace="shop",connection_factory="orders",condition="ProducersSlowed"}', values: 0x5 1x15}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OverdraftGatewayFaulty}
+      - eval_time: 10m
+        alertname: OverdraftGatewayFaulty
+        exp_alerts:
+          - exp_labels: {workspace: shop, connection_factory: orders, condition: SecretsValid, severity: warning}
+            exp_annotations:
+              summary: SecretsValid is false for ConnectionFactory shop/orders
+              description: Its producers may not get through, or may not be paced. The condition gives the cause, and so does `overdraft doctor`.
+      - {eval_time: 7m, alertname: OverdraftQueueUnbounded}
+      - eval_time: 8m
+        alertname: OverdraftQueueUnbounded
+        exp_alerts:
+          - exp_labels: {workspace: shop, connection_factory: orders, severity: warning}
+            exp_annotations:
+              summary: The backlog behind ConnectionFactory shop/orders grows past its ceiling
+              description: The condition Bounded gives the cause, and so does `overdraft doctor`.
+      - eval_time: 2m
+        alertname: OverdraftProducersNotSlowed
+        exp_alerts:
+          - exp_labels: {workspace: shop, connection_factory: orders, severity: info}
+            exp_annotations:
+              summary: ConnectionFactory shop/orders cannot slow some producers
+              description: Its status has their addresses, and the condition ProducersSlowed the setting that they need.
+      - {eval_time: 7m, alertname: OverdraftProducersNotSlowed}

@@ -15,10 +15,11 @@ fn main() {
     // `cargo bench --bench gateway -- Redis` runs only the rows of that protocol.
     let only = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let is_wanted = |name| only.as_ref().is_none_or(|only| only == name);
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("Http", throughput::http),
         ("Redis", throughput::redis),
         ("Amqp", throughput::amqp),
+        ("Tls", throughput::tls),
         ("Overshoot", overshoot::run),
         ("Paced", paced::run),
         ("BackedUp", backed_up::run),

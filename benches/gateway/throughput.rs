@@ -10,8 +10,10 @@ use crate::support::{
         Gateway,
         amqp::{Publisher, Rabbit, publish},
         connect,
+        pki::{LOCAL, Pki, for_destination, for_producers},
         redis::Redis,
     },
+    objects::With,
     process::{Process, free_port, scratch, stdout},
 };
 
@@ -25,13 +27,13 @@ struct Haproxy {
 }
 
 impl Haproxy {
-    fn start(threads: u32, global: &str, mode: &str, action: &str) -> Self {
+    fn start(threads: u32, global: &str, mode: &str, bind: &str, action: &str) -> Self {
         let port = free_port();
         let dir = scratch(&format!("haproxy-{port}"));
         let settings = format!(
             "global\n nbthread {threads}\n maxconn 1000\n {global}\n\
              listen bench\n mode {mode}\n timeout connect 10s\n timeout client 2m\n timeout server 2m\n \
-             bind 127.0.0.1:{port}\n {action}\n"
+             bind 127.0.0.1:{port} {bind}\n {action}\n"
         );
         let file = dir.join("haproxy.cfg");
         fs::write(&file, settings).unwrap();
@@ -54,7 +56,18 @@ impl Routes {
     fn to(protocol: &'static str, mode: &str, direct: u16) -> Self {
         let gateway = Gateway::start(protocol, direct, json!({}));
         let server = format!("server destination 127.0.0.1:{direct}");
-        let haproxies = [1, 2].map(|threads| Haproxy::start(threads, "", mode, &server));
+        let haproxies = [1, 2].map(|threads| Haproxy::start(threads, "", mode, "", &server));
+        Self { protocol, direct, gateway, haproxies }
+    }
+
+    /// With TLS on both sides, and both proxies verify the destination and show a certificate.
+    fn with_tls(pki: &Pki, protocol: &'static str, mode: &str, direct: u16) -> Self {
+        let gateway = pki.gateway(protocol, direct, for_producers().with(for_destination()));
+        let [own, client] = ["tls", "destination-client-cert"].map(|it| tls_of(pki, it));
+        let ca = pki.ca_file();
+        let server =
+            format!("server destination 127.0.0.1:{direct} {client} verify required ca-file {ca}");
+        let haproxies = [1, 2].map(|threads| Haproxy::start(threads, "", mode, &own, &server));
         Self { protocol, direct, gateway, haproxies }
     }
 
@@ -105,48 +118,74 @@ impl Routes {
     }
 }
 
-pub fn http() {
+/// HAProxy's words for TLS with the certificate in `folder`.
+fn tls_of(pki: &Pki, folder: &str) -> String {
+    format!("ssl crt {}", pki.path(&format!("{folder}/haproxy.pem")))
+}
+
+fn web_server(bind: &str) -> Haproxy {
     let answer = "option http-buffer-request\n http-request return status 200 content-type text/plain string ok";
     let whole_bodies = format!("tune.bufsize {}", 2 * LARGE_BODY);
-    let destination = Haproxy::start(1, &whole_bodies, "http", answer);
-    let routes = Routes::to("Http", "http", destination.port);
+    Haproxy::start(1, &whole_bodies, "http", bind, answer)
+}
+
+fn compare_posts(routes: &Routes, workload: &str, scheme: &str, body: usize) {
     let script = routes.gateway.file.with_file_name("post.lua");
-    let compare = |workload, body: usize| {
-        fs::write(&script, format!("wrk.method = 'POST'\nwrk.body = string.rep('x', {body})\n"))
-            .unwrap();
-        routes.compare(workload, |port| {
-            let mut wrk = Command::new("wrk");
-            let report = stdout(
-                wrk.args(["-t1", "-c32", "-d2s", "-s"])
-                    .arg(&script)
-                    .arg(format!("http://127.0.0.1:{port}/")),
-            );
-            assert!(!report.contains("errors") && !report.contains("Non-2xx"), "{report}");
-            let total = report.lines().find(|line| line.contains("requests in")).unwrap();
-            total.split_whitespace().next().unwrap().parse().unwrap()
-        });
-    };
+    fs::write(&script, format!("wrk.method = 'POST'\nwrk.body = string.rep('x', {body})\n"))
+        .unwrap();
+    routes.compare(workload, |port| {
+        let mut wrk = Command::new("wrk");
+        let report = stdout(
+            wrk.args(["-t1", "-c32", "-d2s", "-s"])
+                .arg(&script)
+                .arg(format!("{scheme}://127.0.0.1:{port}/")),
+        );
+        assert!(!report.contains("errors") && !report.contains("Non-2xx"), "{report}");
+        let total = report.lines().find(|line| line.contains("requests in")).unwrap();
+        total.split_whitespace().next().unwrap().parse().unwrap()
+    });
+}
+
+/// `flags` are for `redis-benchmark`.
+fn compare_pushes(routes: &Routes, workload: &str, redis: &Redis, count: u64, flags: &[&str]) {
+    routes.compare(workload, |port| {
+        let args = format!("-q -p {port} -t lpush -c 32 -d {BODY} -n {count}");
+        stdout(Command::new("redis-benchmark").args(args.split(' ')).args(flags));
+        assert!(redis.ask("LLEN mylist").parse::<u64>().unwrap() >= count);
+        redis.ask("DEL mylist");
+        count
+    });
+}
+
+pub fn http() {
+    let destination = web_server("");
+    let routes = Routes::to("Http", "http", destination.port);
     routes.memory("idle");
-    compare("POSTs on 32 connections", BODY);
+    compare_posts(&routes, "POSTs on 32 connections", "http", BODY);
     routes.memory("idle after the load");
-    compare("POSTs of 256 KiB", LARGE_BODY);
+    compare_posts(&routes, "POSTs of 256 KiB", "http", LARGE_BODY);
 }
 
 pub fn redis() {
     let redis = Redis::start();
     let routes = Routes::to("Redis", "tcp", redis.port);
-    for (workload, depth, count) in
-        [("LPUSHes on 32 connections", 1, 150_000), ("the same, 16 at a time", 16, 1_200_000)]
-    {
-        routes.compare(workload, |port| {
-            let args = format!("-q -p {port} -t lpush -c 32 -d {BODY} -P {depth} -n {count}");
-            stdout(Command::new("redis-benchmark").args(args.split(' ')));
-            assert!(redis.ask("LLEN mylist").parse::<u64>().unwrap() >= count);
-            redis.ask("DEL mylist");
-            count
-        });
-    }
+    compare_pushes(&routes, "LPUSHes on 32 connections", &redis, 150_000, &[]);
+    compare_pushes(&routes, "the same, 16 at a time", &redis, 1_200_000, &["-P", "16"]);
     routes.memory("idle after the load");
+}
+
+pub fn tls() {
+    let pki = Pki::create();
+    let destination = web_server(&tls_of(&pki, "server"));
+    let routes = Routes::with_tls(&pki, "Http", "http", destination.port);
+    compare_posts(&routes, "POSTs on 32 connections, TLS on both sides", "https", BODY);
+
+    let (redis, port) = pki.redis(LOCAL);
+    let routes = Routes::with_tls(&pki, "Redis", "tcp", port);
+    let [certificate, key] =
+        ["crt", "key"].map(|it| pki.path(&format!("destination-client-cert/tls.{it}")));
+    let flags = ["--tls", "--cacert", &pki.ca_file(), "--cert", &certificate, "--key", &key];
+    compare_pushes(&routes, "LPUSHes on 32 connections, TLS on both sides", &redis, 75_000, &flags);
 }
 
 pub fn amqp() {

@@ -32,6 +32,7 @@ pub const DEHYDRATED: &str = "overdraft.dev/dehydrated";
 pub const SLEEP_MANAGER: &str = "overdraft-sleep";
 /// The value of `COMPONENT` on a waker's objects.
 pub const WAKER: &str = "waker";
+pub const GATEWAY: &str = "gateway";
 /// On an EndpointSlice that leads to a waker: the workload that it stands in for.
 pub const WORKLOAD_UID: &str = "overdraft.dev/workload-uid";
 /// On the same: its policy's `wakeTimeout`, for when the policy has gone.

@@ -34,7 +34,14 @@ impl<'a> Conditions<'a> {
 
     /// `message` should hold no changing figures: each change is a write.
     pub fn set(&mut self, kind: &str, is_true: bool, reason: &str, message: &str) {
-        let status = if is_true { "True" } else { "False" };
+        self.push(kind, if is_true { "True" } else { "False" }, reason, message);
+    }
+
+    pub fn set_unknown(&mut self, kind: &str, reason: &str, message: &str) {
+        self.push(kind, "Unknown", reason, message);
+    }
+
+    fn push(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
         let unchanged = find(self.previous, kind).filter(|previous| previous.status == status);
         // The API keeps whole seconds, and a status must equal what is read back.
         let now = || Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default());

@@ -40,10 +40,8 @@ pub struct Backlog {
     /// The measure in Prometheus that has it armed.
     pub armed_by: Option<Measure>,
     pub fault: Option<Fault>,
-    /// The measure by which some replica has armed itself. It is only reported.
-    pub in_flight: Option<Measure>,
-    /// Whether gateways arm themselves, and Prometheus does not show when.
-    pub is_unobserved: bool,
+    /// By measure, of the thresholds that have a metric with fresh series.
+    pub values: [Option<f64>; 2],
 }
 
 impl Backlog {
@@ -54,20 +52,13 @@ impl Backlog {
         factory: &ConnectionFactory,
         was_armed_by: Option<Measure>,
     ) -> Self {
-        let (name, own_namespace) = (factory.name_any(), factory.namespace().unwrap_or_default());
-        let (mut backlog, mut values) = (Self::default(), [None; 2]);
+        let own_namespace = factory.namespace().unwrap_or_default();
+        let mut backlog = Self::default();
         for (measure, Threshold { metric, match_labels, namespace, .. }) in
             factory.spec.thresholds.iter()
         {
             let namespace = namespace.as_ref().unwrap_or(&own_namespace);
-            let Some(metric) = metric else {
-                let labels = [("connection_factory", name.as_str()), ("reason", measure.reason())];
-                let selector = selector("overdraft_gateway_armed", &own_namespace, labels);
-                let replicas = sum(prometheus, measure, selector).await.ok();
-                backlog.is_unobserved |= replicas.is_none();
-                backlog.in_flight = backlog.in_flight.or((replicas > Some(0.0)).then_some(measure));
-                continue;
-            };
+            let Some(metric) = metric else { continue };
             let value = if *namespace == own_namespace || shared_namespaces.contains(namespace) {
                 let labels =
                     match_labels.iter().map(|(name, value)| (name.as_str(), value.as_str()));
@@ -75,11 +66,13 @@ impl Backlog {
             } else {
                 Err(Fault::NotShared { measure, namespace: namespace.clone() })
             };
-            values[measure as usize] = value.as_ref().ok().copied();
+            backlog.values[measure as usize] = value.as_ref().ok().copied();
             backlog.fault = backlog.fault.or(value.err());
         }
-        backlog.armed_by =
-            factory.spec.thresholds.judge(was_armed_by, |measure, _| values[measure as usize]);
+        backlog.armed_by = factory
+            .spec
+            .thresholds
+            .judge(was_armed_by, |measure, _| backlog.values[measure as usize]);
         backlog
     }
 }

@@ -1,22 +1,25 @@
 //! The ConnectionFactory controller: it runs each one's gateway, and tells it when to pace.
 
 mod backlog;
+mod figures;
+mod growth;
+mod history;
 mod instructions;
+mod metrics;
 mod objects;
 mod reconciler;
 mod release;
+mod replicas;
 mod report;
 mod size;
 
 use std::sync::Arc;
 
-use prometheus::CounterVec;
-
 pub use release::release;
 
-use self::reconciler::Reconciler;
+use self::{metrics::Metrics, reconciler::Reconciler};
 use crate::{
-    cluster::{Context, owned::Owned, per_object::per_object},
+    cluster::{Context, Resources, driver::drive, owned::Owned, pod_client},
     runtime::metrics::Registry,
 };
 
@@ -31,10 +34,19 @@ pub struct Options {
     shared_metrics_namespaces: Vec<String>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Metrics(#[from] prometheus::Error),
+    #[error("cannot make the client that asks gateways")]
+    Http(#[from] reqwest::Error),
+}
+
 pub struct Controller {
     context: Context,
     options: Options,
-    errors: CounterVec,
+    metrics: Metrics,
+    http: reqwest::Client,
 }
 
 impl Controller {
@@ -42,10 +54,13 @@ impl Controller {
         context: Context,
         options: Options,
         registry: &Registry,
-    ) -> Result<Arc<Self>, prometheus::Error> {
-        let help = "Times that a ConnectionFactory's objects could not be made right";
-        let errors = registry.counter("connection_factory_errors_total", help, &["reason"])?;
-        Ok(Arc::new(Self { context, options, errors }))
+    ) -> Result<Arc<Self>, Error> {
+        Ok(Arc::new(Self {
+            context,
+            options,
+            metrics: Metrics::new(registry)?,
+            http: pod_client()?,
+        }))
     }
 
     /// Runs for as long as this replica leads. The cache must be filled.
@@ -53,8 +68,14 @@ impl Controller {
         let Some(image) = &self.options.gateway_image else { return };
         let cluster = &self.context.cluster;
         let owned = Arc::new(Owned::new(cluster, objects::COMPONENT, objects::kinds()));
-        let reconcile =
-            |factory| Reconciler::new(self.clone(), owned.clone(), image.clone()).run(factory);
-        tokio::join!(owned.watch(), per_object(cluster, reconcile));
+        let (this, shared, image) = (self.clone(), owned.clone(), image.clone());
+        let new =
+            move |latest| Reconciler::new(this.clone(), shared.clone(), image.clone(), latest);
+        let factories = Resources::default();
+        tokio::join!(
+            owned.watch(),
+            factories.follow(cluster.watcher.clone(), |_| {}),
+            drive(&self.context, &factories, new),
+        );
     }
 }

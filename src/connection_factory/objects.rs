@@ -15,7 +15,9 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         ConnectionFactory, PodTemplate,
-        connection_factory::{GatewayConfig, Protocol, Size},
+        connection_factory::{
+            ConnectionFactorySpec, GatewayConfig, Protocol, SECRETS_FOLDER, SecretRole, Size,
+        },
         names,
     },
     cluster::{
@@ -24,18 +26,19 @@ use crate::{
     },
 };
 
-pub const COMPONENT: &str = "gateway";
+pub const COMPONENT: &str = names::GATEWAY;
 pub const CONFIG_KEY: &str = "config.json";
 const PORT: u16 = 7070;
 const MEMORY_LIMIT: &str = "1Gi";
 
 /// What `MEMORY_LIMIT` holds when all of them are backed up, the kernel's buffers included. Running
 /// out of it would drop them all.
-fn max_connections(protocol: Protocol) -> u32 {
-    match protocol {
+fn max_connections(spec: &ConnectionFactorySpec) -> u32 {
+    let plain = match spec.protocol {
         Protocol::Http => 2000,
         Protocol::Amqp | Protocol::Redis => 4000,
-    }
+    };
+    if spec.has_tls() { plain / 2 } else { plain }
 }
 
 pub fn kinds() -> Vec<ApiResource> {
@@ -64,7 +67,7 @@ impl Objects<'_> {
         };
         let service = json!({"spec": {
             "selector": self.owned.selector(&owner),
-            "ports": [{"name": name, "port": spec.destination.port, "targetPort": "producers"}],
+            "ports": [{"name": name, "port": spec.destination.port, "targetPort": self.port_name()}],
             "sessionAffinity": affinity,
         }});
         self.owned.ensure::<Service>(&owner, &self.config.name, service).await
@@ -97,8 +100,21 @@ impl Objects<'_> {
             format!("--admin-listen=[::]:{ADMIN_PORT}"),
         ];
         if size.resources.is_none() {
-            let connections = max_connections(self.factory.spec.protocol);
+            let connections = max_connections(&self.factory.spec);
             args.push(format!("--max-connections={connections}"));
+        }
+        let mut volumes = vec![json!({"name": "config", "configMap": {"name": self.name()}})];
+        let mut mounts =
+            vec![json!({"name": "config", "mountPath": "/etc/overdraft", "readOnly": true})];
+        for role in SecretRole::ALL {
+            let Some(secret) = self.factory.spec.secret(role) else { continue };
+            let (name, path) = (role.folder(), format!("{SECRETS_FOLDER}/{}", role.folder()));
+            let items =
+                Vec::from_iter(role.keys().iter().map(|key| json!({"key": key, "path": key})));
+            // Optional, so that the pod starts and can say what is missing.
+            let source = json!({"secretName": secret, "items": items, "optional": true});
+            volumes.push(json!({"name": name, "secret": source}));
+            mounts.push(json!({"name": name, "mountPath": path, "readOnly": true}));
         }
         Pods {
             image: self.image,
@@ -107,16 +123,27 @@ impl Objects<'_> {
             memory_limit: MEMORY_LIMIT,
             container: json!({
                 "args": args,
-                "volumeMounts": [{"name": "config", "mountPath": "/etc/overdraft", "readOnly": true}],
+                "volumeMounts": mounts,
             }),
-            ports: vec![json!({"name": "producers", "containerPort": PORT})],
-            spec: json!({"volumes": [{"name": "config", "configMap": {"name": self.name()}}]}),
+            ports: vec![json!({"name": self.port_name(), "containerPort": PORT})],
+            spec: json!({"volumes": volumes}),
         }
     }
 
     fn name(&self) -> String {
-        format!("{}-{COMPONENT}", self.config.name)
+        gateway_name(&self.config.name)
     }
+
+    /// The Service finds the port by name. So once TLS is asked for, it sends nothing more to pods
+    /// from before, which may not have read the new spec yet, or may be too old to understand it.
+    fn port_name(&self) -> &'static str {
+        if self.factory.spec.has_tls() { "producers-tls" } else { "producers" }
+    }
+}
+
+/// Of a factory's Deployment and ConfigMap.
+pub fn gateway_name(factory: &str) -> String {
+    format!("{factory}-{COMPONENT}")
 }
 
 pub fn config_map(config: &GatewayConfig) -> Value {

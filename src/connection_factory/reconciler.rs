@@ -3,35 +3,41 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 use tokio::{
-    sync::watch::{Receiver, Sender},
+    sync::watch::{Receiver, channel},
     time::{sleep, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Controller,
     backlog::Backlog,
+    history::History,
     instructions,
+    metrics::ConditionSeries,
     objects::{Objects, refresh_pods},
+    replicas::Replicas,
     report, size,
 };
 use crate::{
     api::{
         ConnectionFactory,
-        connection_factory::{ConnectionFactoryStatus, GatewayConfig, Size},
+        connection_factory::{GatewayConfig, Size},
     },
     cluster::{
-        describe, has_code,
+        describe,
+        driver::{self, Next, Round},
         owned::{self, Owned, Rollout},
         status,
     },
+    engine::Millis,
 };
 
-/// How often Prometheus is asked, and a failed write is tried again.
+/// How often Prometheus and the gateway's pods are asked.
 const POLL: Duration = Duration::from_secs(5);
 /// How often the caches are looked at. A round in which nothing has changed sends no request.
-const ROUND: Duration = Duration::from_secs(1);
+const ROUND: Millis = 1000;
 
 type Latest = Receiver<Arc<ConnectionFactory>>;
 
@@ -42,59 +48,35 @@ pub struct Reconciler {
     told: Option<GatewayConfig>,
     /// Ahead of the status, which may not have been written or read back yet.
     size: Option<Size>,
+    backlog: Receiver<Backlog>,
+    replicas: Receiver<Replicas>,
+    history: History,
+    series: ConditionSeries,
+    _readers: [AbortOnDropHandle<()>; 2],
 }
 
 impl Reconciler {
-    pub fn new(controller: Arc<Controller>, owned: Arc<Owned>, image: String) -> Self {
-        Self { controller, owned, image, told: None, size: None }
-    }
-
-    /// Prometheus is read on the side, so that a slow answer delays no renewal.
-    pub async fn run(mut self, mut latest: Latest) {
-        let (controller, measured) = (self.controller.clone(), Sender::new(None));
-        let measuring = measure(&controller, latest.clone(), &measured);
-        let reconciling = async {
-            let mut backlog = measured.subscribe();
-            // So that a new resource's first status already says what Prometheus has.
-            let _ = timeout(POLL, backlog.changed()).await;
-            loop {
-                let factory = latest.borrow_and_update().clone();
-                let unmeasured =
-                    || Backlog { armed_by: report::armed_by(&factory), ..Backlog::default() };
-                let measured = backlog.borrow_and_update().clone().unwrap_or_else(unmeasured);
-                let went_well = !controller.context.term.is_current()
-                    || self.reconcile(&factory, &measured).await;
-                tokio::select! {
-                    () = sleep(if went_well { ROUND } else { POLL }) => {}
-                    Ok(()) = latest.changed(), if went_well => {}
-                    Ok(()) = backlog.changed(), if went_well => {}
-                }
-            }
-        };
-        tokio::join!(measuring, reconciling);
-    }
-
-    async fn reconcile(&mut self, factory: &ConnectionFactory, backlog: &Backlog) -> bool {
-        let config = self.instructions(factory, backlog);
-        let objects = Objects { owned: &self.owned, factory, config: &config, image: &self.image };
-        let admitted = size::admit(
-            factory,
-            self.size.take().unwrap_or_else(|| size::recorded(factory)),
-            |size| objects.deployment(size),
-            &self.controller.context.cache.read(),
-        );
-        let rollout = self.ensure(&objects, &admitted.size).await;
-        if let Err(error) = &rollout {
-            self.controller.errors.with_label_values(&[error.reason()]).inc();
-            tracing::warn!(%error, "cannot make the gateway's objects");
+    /// Prometheus and the pods are asked on the side, so that a slow answer delays no renewal.
+    pub fn new(
+        controller: Arc<Controller>,
+        owned: Arc<Owned>,
+        image: String,
+        latest: Latest,
+    ) -> Self {
+        let (backlog, measuring) = read_backlog(controller.clone(), latest.clone());
+        let (replicas, asking) = ask_replicas(controller.clone(), latest.clone());
+        Self {
+            series: controller.metrics.conditions_of(&latest.borrow()),
+            controller,
+            owned,
+            image,
+            told: None,
+            size: None,
+            backlog,
+            replicas,
+            history: History::default(),
+            _readers: [measuring, asking],
         }
-        let status = report::status(factory, backlog, &config, &admitted, &rollout);
-        (self.told, self.size) = (Some(config), Some(admitted.size));
-        let written = self.write_status(factory, &status).await;
-        if let Err(error) = &written {
-            tracing::warn!(error = describe(error), "cannot write the status");
-        }
-        rollout.is_ok() && written.is_ok()
     }
 
     fn instructions(&self, factory: &ConnectionFactory, backlog: &Backlog) -> GatewayConfig {
@@ -127,46 +109,91 @@ impl Reconciler {
         }
         objects.ensure_deployment(size).await
     }
+}
 
-    async fn write_status(
-        &self,
-        factory: &ConnectionFactory,
-        new: &ConnectionFactoryStatus,
-    ) -> Result<(), kube::Error> {
-        let (context, old) = (&self.controller.context, factory.status.clone().unwrap_or_default());
-        if old == *new {
-            return Ok(());
+impl driver::Reconciler for Reconciler {
+    type Resource = ConnectionFactory;
+
+    async fn reconcile(&mut self, factory: &ConnectionFactory) -> Round<Self> {
+        if self.told.is_none() {
+            // So that a new leader's first status does not forget what Prometheus and the pods say.
+            let _ = tokio::join!(timeout(POLL, self.backlog.changed()), self.replicas.changed());
         }
-        let api = Api::namespaced(
-            context.cluster.client.clone(),
-            &factory.namespace().unwrap_or_default(),
+        let backlog = self.backlog.borrow_and_update().clone();
+        let replicas = self.replicas.borrow_and_update().clone();
+        let config = self.instructions(factory, &backlog);
+        let objects = Objects { owned: &self.owned, factory, config: &config, image: &self.image };
+        let admitted = size::admit(
+            factory,
+            self.size.take().unwrap_or_else(|| size::recorded(factory)),
+            |size| objects.deployment(size),
+            &self.controller.context.cache.read(),
         );
-        match status::write(&api, factory, new).await {
-            // The watch is about to bring the newer version.
-            Err(error) if has_code(&error, 409) => return Ok(()),
-            written => written?,
-        };
+        let rollout = self.ensure(&objects, &admitted.size).await;
+        if let Err(error) = &rollout {
+            self.controller.metrics.count_error(error.reason());
+            tracing::warn!(%error, "cannot make the gateway's objects");
+        }
+        let now = Timestamp::now().as_millisecond();
+        let seen = self.history.observe(&factory.spec.thresholds, &backlog, &replicas, now);
+        let status = report::status(factory, &seen, &config, &admitted, &rollout);
+        self.series.show(&status.conditions);
+        (self.told, self.size) = (Some(config), Some(admitted.size));
+        let next = if rollout.is_ok() { Next::At(now + ROUND) } else { Next::Retry };
+        Round { status: Some(status), next }
+    }
+
+    async fn has_news(&mut self) {
+        // The senders are in `_readers`, so they cannot have gone.
+        tokio::select! {
+            _ = self.backlog.changed() => {}
+            _ = self.replicas.changed() => {}
+        }
+    }
+
+    fn published(&mut self, old: &ConnectionFactory, new: &ConnectionFactory) {
         status::announce(
-            &context.events,
-            &factory.object_ref(&()),
-            &old.conditions,
-            &new.conditions,
-            report::announced(factory, new),
+            &self.controller.context.events,
+            &new.object_ref(&()),
+            old.conditions(),
+            new.conditions(),
+            &report::announced(old, new),
         );
-        Ok(())
     }
 }
 
-async fn measure(controller: &Controller, mut latest: Latest, measured: &Sender<Option<Backlog>>) {
+fn read_backlog(
+    controller: Arc<Controller>,
+    mut latest: Latest,
+) -> (Receiver<Backlog>, AbortOnDropHandle<()>) {
     let mut armed_by = report::armed_by(&latest.borrow());
-    loop {
-        let factory = latest.borrow_and_update().clone();
-        let shared = &controller.options.shared_metrics_namespaces;
-        let backlog =
-            Backlog::read(&controller.context.prometheus, shared, &factory, armed_by).await;
-        armed_by = backlog.armed_by;
-        measured.send_replace(Some(backlog));
-        let edited = latest.wait_for(|new| new.spec.thresholds != factory.spec.thresholds);
-        drop(timeout(POLL, edited).await);
-    }
+    let (sender, receiver) = channel(Backlog { armed_by, ..Backlog::default() });
+    let reading = driver::spawn(async move {
+        loop {
+            let factory = latest.borrow_and_update().clone();
+            let shared = &controller.options.shared_metrics_namespaces;
+            let backlog =
+                Backlog::read(&controller.context.prometheus, shared, &factory, armed_by).await;
+            armed_by = backlog.armed_by;
+            sender.send_replace(backlog);
+            let edited = latest.wait_for(|new| new.spec.thresholds != factory.spec.thresholds);
+            drop(timeout(POLL, edited).await);
+        }
+    });
+    (receiver, reading)
+}
+
+fn ask_replicas(
+    controller: Arc<Controller>,
+    latest: Latest,
+) -> (Receiver<Replicas>, AbortOnDropHandle<()>) {
+    let (sender, receiver) = channel(Replicas::default());
+    let asking = driver::spawn(async move {
+        loop {
+            let (factory, cache) = (latest.borrow().clone(), &controller.context.cache);
+            sender.send_replace(Replicas::ask(&controller.http, cache, &factory).await);
+            sleep(POLL).await;
+        }
+    });
+    (receiver, asking)
 }

@@ -26,7 +26,7 @@ use parking_lot::Mutex;
 use self::{metrics::SleepMetrics, queue::SleepQueue, reconciler::PolicyReconciler};
 use crate::{
     api::names,
-    cluster::{Context, driver::drive, owned::Owned},
+    cluster::{Context, driver::drive, owned::Owned, pod_client},
     runtime::{self, metrics::Registry},
 };
 
@@ -52,7 +52,7 @@ impl Controller {
         waker_image: String,
         registry: &Registry,
     ) -> Result<Arc<Self>, StartError> {
-        let (http, metrics) = (wakers::http_client()?, SleepMetrics::new(registry)?);
+        let (http, metrics) = (pod_client()?, SleepMetrics::new(registry)?);
         Ok(Arc::new(Self { context, waker_image, http, queue: Mutex::default(), metrics }))
     }
 

@@ -1,14 +1,10 @@
 //! Puts questions to a policy's wakers. They run in the tenant's namespace, so their answers are
 //! bounded, and decide nothing beyond that policy's own workloads.
 
-use std::{
-    net::{IpAddr, SocketAddr},
-    time::Duration,
-};
+use std::net::{IpAddr, SocketAddr};
 
 use futures::future::try_join_all;
 use http_body_util::{BodyExt, Limited};
-use reqwest::redirect::Policy;
 
 use super::{block::Blocker, survey::Subject};
 use crate::api::dehydration::{Finding, Question, REPORT_PORT};
@@ -18,17 +14,6 @@ const MAX_ANSWER_BYTES: usize = 1024;
 pub(super) struct Wakers<'a> {
     pub http: &'a reqwest::Client,
     pub addresses: &'a [IpAddr],
-}
-
-pub(super) fn http_client() -> reqwest::Result<reqwest::Client> {
-    reqwest::Client::builder()
-        .no_proxy()
-        .redirect(Policy::none())
-        .tls_certs_only([])
-        .pool_max_idle_per_host(0)
-        .connect_timeout(Duration::from_secs(2))
-        .timeout(Duration::from_secs(10))
-        .build()
 }
 
 impl Wakers<'_> {

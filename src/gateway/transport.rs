@@ -1,13 +1,13 @@
 //! Makes the connections of both sides, plain or with TLS, as the spec and the Secrets say now.
 
-use std::{
-    path::PathBuf,
-    sync::atomic::{AtomicBool, Ordering::Relaxed},
-};
+use std::path::PathBuf;
 
 use arc_swap::ArcSwap;
 use parking_lot::Mutex;
-use tokio::{net::TcpStream, sync::Notify};
+use tokio::{
+    net::TcpStream,
+    sync::{Notify, watch},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -25,7 +25,8 @@ pub struct Transport {
     closing: CancellationToken,
     /// What the last check of the destination found.
     destination_problem: Mutex<Option<Problem>>,
-    destination_has_http2: AtomicBool,
+    /// `None` until the first check has ended.
+    destination_has_http2: watch::Sender<Option<bool>>,
     check_now: Notify,
 }
 
@@ -76,7 +77,7 @@ impl Transport {
             secrets: secrets.into(),
             closing,
             destination_problem: Mutex::default(),
-            destination_has_http2: AtomicBool::default(),
+            destination_has_http2: watch::Sender::default(),
             check_now: Notify::new(),
         }
     }
@@ -111,10 +112,18 @@ impl Transport {
         let Some(servers) = sides.producers.as_ref().map_err(SetupError::clone)? else {
             return Ok(Stream::Plain(producer.into()));
         };
-        let has_http2 = self.destination_has_http2.load(Relaxed);
-        let server = if has_http2 { &servers.http2_first } else { &servers.usual };
+        let accepting = async {
+            let has_http2 = sides.spec.protocol == Protocol::Http && self.has_http2().await;
+            let server = if has_http2 { &servers.http2_first } else { &servers.usual };
+            server.accept(producer.into()).await
+        };
         // On the heap, so that a plain connection's task has no room for a handshake.
-        Box::pin(server.accept(producer.into())).await.map_err(Fault::ProducerTls)
+        Box::pin(accepting).await.map_err(Fault::ProducerTls)
+    }
+
+    async fn has_http2(&self) -> bool {
+        let mut checked = self.destination_has_http2.subscribe();
+        checked.wait_for(Option::is_some).await.is_ok_and(|it| *it == Some(true))
     }
 
     /// Connects to the destination.
@@ -158,9 +167,8 @@ impl Transport {
     pub async fn check_destination(&self) {
         loop {
             let checked = destination_check::run(self, &self.sides.load_full().spec).await;
-            if let Ok(has_http2) = checked {
-                self.destination_has_http2.store(has_http2, Relaxed);
-            }
+            let has_http2 = checked.as_ref().ok().copied();
+            self.destination_has_http2.send_modify(|it| *it = has_http2.or(*it).or(Some(false)));
             let pause = destination_check::pause_after(&checked);
             let problem = checked.err().map(|fault| fault.problem());
             let before = std::mem::replace(&mut *self.destination_problem.lock(), problem.clone());

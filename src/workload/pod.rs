@@ -25,7 +25,7 @@ pub struct Pod {
     pub ready_since: Option<Millis>,
     pub node: Box<str>,
     pub memory_request: Quantity,
-    /// Only a waker's are kept.
+    /// Only a waker's and a gateway's are kept, until it terminates.
     pub addresses: Box<[IpAddr]>,
     /// When it finished or was deleted.
     pub ended: Option<Millis>,
@@ -71,7 +71,9 @@ impl From<Manifest> for Pod {
     fn from(manifest: Manifest) -> Self {
         let ready = manifest.condition("Ready").and_then(|it| it.last_transition_time);
         let Manifest { metadata, spec, status } = manifest;
-        let is_waker = metadata.labels.get(names::COMPONENT) == Some(names::WAKER);
+        let component = metadata.labels.get(names::COMPONENT);
+        let is_asked = matches!(component, Some(names::WAKER | names::GATEWAY))
+            && metadata.deletion_timestamp.is_none();
         let regular = spec.containers.iter().map(|container| (container, false));
         let init = spec.init_containers.iter().map(|container| (container, true));
         let containers: Box<[Container]> = regular
@@ -92,7 +94,7 @@ impl From<Manifest> for Pod {
                 .map(Timestamp::as_millisecond),
             node: spec.node_name.as_str().into(),
             memory_request: memory_request(&spec),
-            addresses: status.addresses().filter(|_| is_waker).collect(),
+            addresses: status.addresses().filter(|_| is_asked).collect(),
             ended: None,
             gated: spec.has_gate(names::GATE),
             annotations: metadata

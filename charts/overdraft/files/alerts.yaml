@@ -40,3 +40,26 @@ groups:
         annotations:
           summary: No replica of Overdraft leads
           description: New work is admitted, but delayed pods, held Jobs and lowered limits wait for a leader or for `overdraft release`.
+      - alert: OverdraftGatewayFaulty
+        expr: |
+          max by (workspace, connection_factory, condition)
+            (overdraft_connection_factory_condition{condition=~"Ready|MetricsAvailable|SecretsValid|GatewaysReporting"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.condition }} is false for ConnectionFactory {{ $labels.workspace }}/{{ $labels.connection_factory }}"
+          description: Its producers may not get through, or may not be paced. The condition gives the cause, and so does `overdraft doctor`.
+      - alert: OverdraftQueueUnbounded
+        expr: max by (workspace, connection_factory) (overdraft_connection_factory_condition{condition="Bounded"}) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The backlog behind ConnectionFactory {{ $labels.workspace }}/{{ $labels.connection_factory }} grows past its ceiling
+          description: The condition Bounded gives the cause, and so does `overdraft doctor`.
+      - alert: OverdraftProducersNotSlowed
+        expr: max by (workspace, connection_factory) (overdraft_connection_factory_condition{condition="ProducersSlowed"}) == 0
+        for: 2m
+        labels: {severity: info}
+        annotations:
+          summary: ConnectionFactory {{ $labels.workspace }}/{{ $labels.connection_factory }} cannot slow some producers
+          description: Its status has their addresses, and the condition ProducersSlowed the setting that they need.

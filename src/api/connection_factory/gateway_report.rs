@@ -47,6 +47,8 @@ pub struct NotSlowed {
     /// Why these producers are not held to the limit.
     pub reason: NotSlowedReason,
     /// The addresses of up to five of them.
+    // The API server warns of the format that the type would give.
+    #[schemars(with = "Vec<String>")]
     pub addresses: Vec<IpAddr>,
 }
 

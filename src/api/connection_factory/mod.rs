@@ -17,5 +17,5 @@ pub use spec::{
     ConnectionFactory, ConnectionFactorySpec, FlowControl, HttpOptions, MAX_REDIS_COMMAND,
     OneWayMode, OneWaySend, Per, Protocol, RedisOptions,
 };
-pub use status::{ConnectionFactoryStatus, Size};
+pub use status::{CONDITIONS, ConnectionFactoryStatus, Figures, Size};
 pub use thresholds::{MAX_QUEUE_NAME, Measure, Threshold, Thresholds};

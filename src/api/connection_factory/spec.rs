@@ -36,6 +36,8 @@ pub const MAX_REDIS_COMMAND: usize = 64;
     printcolumn(name = "Destination", type_ = "string", json_path = ".spec.destination.host"),
     printcolumn(name = "Armed", type_ = "string", json_path = ".status.conditions[?(@.type==\"Armed\")].status"),
     printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type==\"Armed\")].reason"),
+    printcolumn(name = "Length", type_ = "integer", json_path = ".status.length"),
+    printcolumn(name = "Limit", type_ = "integer", json_path = ".status.limit"),
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
@@ -135,6 +137,11 @@ impl ConnectionFactorySpec {
     /// The queue whose length the gateway reads itself.
     pub fn queue(&self) -> Option<&str> {
         self.thresholds.messages.as_ref()?.queue.as_deref()
+    }
+
+    /// On either side.
+    pub fn has_tls(&self) -> bool {
+        self.tls.is_some() || self.destination.tls.is_some()
     }
 
     pub fn redis_database(&self) -> u32 {

@@ -1,5 +1,6 @@
 //! `overdraft doctor`: checks an installation, and says how to mend what it finds.
 
+mod factories;
 mod metering;
 mod namespaces;
 mod webhook;
@@ -67,6 +68,7 @@ async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
     findings.extend(metering::as_reported(&capacities));
     findings.extend(namespaces::check(cluster, &capacities).await);
+    findings.extend(factories::check(cluster).await);
     (findings, capacities)
 }
 

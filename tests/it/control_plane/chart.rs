@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{
     assert_contains,
+    gateway::factory::Factory,
     objects::pod,
     process::{ROOT, scratch, stderr, stdout, tool},
     prometheus::{Prometheus, query},
@@ -90,6 +91,7 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_the_operators_series() {
     let targets =
         stack.replicas.each_ref().map(|replica| ([127, 0, 0, 1], replica.admin_port).into());
     let prometheus = Prometheus::start(&scratch("dashboard"), &targets, "1s");
+    Factory::create(&stack.api, "dashboard", "orders", json!({}));
     tenant.overdraw(Stage::AllRejected);
 
     let read =

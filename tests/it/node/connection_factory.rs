@@ -24,21 +24,22 @@ use crate::support::{
 };
 
 const NAMESPACE: &str = "pacing";
-const NODE: &str = "10.244.0.1";
+pub const NODE: &str = "10.244.0.1";
 const STEP: i64 = 3000;
 
-/// Redis runs on the node, and pods find it by DNS as `redis`.
-fn name_as_service(api: &Api, port: u16) {
-    let service = json!({"kind": "Service", "metadata": {"name": "redis"}, "spec": {"ports": [{"port": port}]}});
+/// A broker runs on the node, and pods find it by DNS as `name`.
+pub fn name_as_service(api: &Api, namespace: &str, name: &str, port: u16) {
+    let service =
+        json!({"kind": "Service", "metadata": {"name": name}, "spec": {"ports": [{"port": port}]}});
     let endpoints = json!({
         "kind": "EndpointSlice",
-        "metadata": {"name": "redis", "labels": {"kubernetes.io/service-name": "redis"}},
+        "metadata": {"name": name, "labels": {"kubernetes.io/service-name": name}},
         "addressType": "IPv4",
         "ports": [{"name": "", "port": port}],
         "endpoints": [{"addresses": [NODE]}],
     });
-    api.create(NAMESPACE, &service).ok();
-    api.create(NAMESPACE, &endpoints).ok();
+    api.create(namespace, &service).ok();
+    api.create(namespace, &endpoints).ok();
 }
 
 /// Exports the length of the stream `orders`.
@@ -86,7 +87,7 @@ fn a_full_queue_slows_its_producer_step_by_step_and_an_empty_one_lets_it_go() {
     let (api, redis) = (Api::of_node(), Redis::listening_also_on(NODE));
     api.create_namespace(NAMESPACE, json!({}));
     api.create(NAMESPACE, &exporter(redis.port)).ok();
-    name_as_service(&api, redis.port);
+    name_as_service(&api, NAMESPACE, "redis", redis.port);
     let spec = json!({
         "protocol": "Redis",
         "destination": {"host": "redis", "port": redis.port},

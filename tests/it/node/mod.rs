@@ -4,6 +4,7 @@ mod alone;
 mod capacity;
 mod commands;
 mod connection_factory;
+mod connection_factory_tls;
 mod dehydration;
 mod in_flight;
 mod restraints;

@@ -26,6 +26,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Armed")].reason
       name: Reason
       type: string
+    - jsonPath: .status.length
+      name: Length
+      type: integer
+    - jsonPath: .status.limit
+      name: Limit
+      type: integer
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
@@ -1654,7 +1660,9 @@ spec:
                     type: object
                 type: object
               conditions:
-                description: Ready, MetricsAvailable and Armed.
+                description: >-
+                  Ready, Armed, Bounded, GatewaysReporting, MetricsAvailable, ProducersSlowed and
+                  SecretsValid.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1705,6 +1713,53 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              length:
+                description: |-
+                  The value of `thresholds.messages`: the queue's length, the metric, or for Http the requests
+                  in flight in all pods.
+                format: int64
+                nullable: true
+                type: integer
+              limit:
+                description: |-
+                  The most messages a second that one producer may send, by the step or the ceiling that is in
+                  force. Absent if there is no limit.
+                format: int64
+                nullable: true
+                type: integer
+              measuredTime:
+                description: |-
+                  When length, limit, totalLimit and notSlowed were last written. Changes to them are written
+                  every 30 s while there is a limit, and otherwise every 10 minutes.
+                format: date-time
+                nullable: true
+                type: string
+              notSlowed:
+                description: |-
+                  The producers that could not be slowed in the last five minutes. The condition
+                  ProducersSlowed gives the setting that they need.
+                items:
+                  properties:
+                    addresses:
+                      description: The addresses of up to five of them.
+                      items:
+                        type: string
+                      type: array
+                    reason:
+                      description: Why these producers are not held to the limit.
+                      enum:
+                      - NoConfirms
+                      - NoReplies
+                      - Abandoned
+                      - TooManyUnanswered
+                      - AlsoConsumes
+                      - MaxWait
+                      type: string
+                  required:
+                  - addresses
+                  - reason
+                  type: object
+                type: array
               observedGeneration:
                 default: 0
                 description: The generation of the spec that this status follows.
@@ -1714,6 +1769,11 @@ spec:
                 default: 0
                 description: How many gateway pods are ready.
                 format: int32
+                type: integer
+              totalLimit:
+                description: The messages a second that the ceiling allows all producers together.
+                format: int64
+                nullable: true
                 type: integer
             type: object
         required:

@@ -30,6 +30,7 @@ fn follows_both_measures_with_hysteresis_and_disarms_without_metrics() {
     );
     factory.wait("Armed", "True/Messages");
     assert!(factory.config()["armedUntil"].is_string());
+    assert_eq!(factory.get("ConnectionFactory")["status"]["length"], 120);
     wait_eq(|| api.events("factory-arming", "orders", "Messages").len(), 1);
 
     // A series that goes missing shows that Prometheus was read again.
@@ -80,15 +81,4 @@ fn sees_only_its_own_namespace_or_a_shared_one_and_labels_stay_text() {
     assert_eq!(factory.condition("Armed"), "False/NoMetrics");
     factory.edit(of("brokers"));
     factory.wait("Armed", "True/Messages");
-}
-
-#[test]
-fn a_gateway_that_arms_itself_is_reported_but_not_told_to() {
-    let factory = watching("factory-in-flight", json!({"messages": {"high": 100, "low": 20}}));
-    factory.wait("Armed", "False/Unobserved");
-    assert_eq!(factory.condition("MetricsAvailable"), "True/NotNeeded");
-    let series = r#"overdraft_gateway_armed{namespace="factory-in-flight",connection_factory="orders",reason="Messages"}"#;
-    Stack::shared().exporter.set(series, 1.0);
-    factory.wait("Armed", "True/Messages");
-    assert_eq!(factory.config()["armedUntil"], Value::Null);
 }

@@ -3,4 +3,6 @@
 mod arming;
 mod capacity;
 mod objects;
+mod reports;
 mod schema;
+mod secrets;

@@ -6,6 +6,7 @@ use crate::support::{
     api::{Reply, path},
     assert_contains,
     gateway::factory::manifest,
+    objects::With,
     process::stdout,
     stack::Stack,
     wait_eq,
@@ -16,10 +17,17 @@ fn try_out(name: &str, spec: Value) -> Reply {
     Stack::shared().api.post(&dry_run, &manifest(name, spec))
 }
 
+#[track_caller]
+fn assert_rejects(spec: Value, field: &str, why: &str) {
+    let message = try_out("orders", spec).error(422);
+    assert_contains(&message, &format!("spec.{field}: "));
+    assert_contains(&message, why);
+}
+
 #[test]
 fn accepts_the_examples_and_fills_in_the_defaults() {
-    for protocol in ["amqp", "http", "redis"] {
-        let file = format!("--filename=examples/connection-factory-{protocol}.yaml");
+    for example in ["amqp", "http", "redis", "tls"] {
+        let file = format!("--filename=examples/connection-factory-{example}.yaml");
         stdout(&mut Stack::shared().api.kubectl(&["apply", "--dry-run=server", &file]));
     }
     let spec = try_out("orders", json!({})).ok()["spec"].take();
@@ -120,10 +128,64 @@ fn rejects_an_invalid_spec_naming_the_field() {
             "AppArmor",
         ),
     ] {
-        let message = try_out("orders", spec).error(422);
-        assert_contains(&message, &format!("spec.{field}: "));
-        assert_contains(&message, why);
+        assert_rejects(spec, field, why);
     }
+}
+
+#[test]
+fn rejects_a_bad_queue_ceiling_wait_or_secret_naming_the_field() {
+    let messages = |protocol, threshold| {
+        let threshold = json!({"queue": "tasks", "high": "1k", "low": 1}).with(threshold);
+        json!({"protocol": protocol, "thresholds": {"messages": threshold}})
+    };
+    let redis = |threshold| messages("Redis", threshold);
+    let bytes = json!({"thresholds": {"bytes": {"queue": "tasks", "high": 2, "low": 1}}});
+    let wait = |wait| json!({"flowControl": {"maxWait": wait}});
+    let tls = |tls| json!({"destination": {"tls": tls}});
+    let (queue, ceiling) = ("thresholds.messages.queue", "thresholds.messages.ceiling");
+    for (spec, field, why) in [
+        (redis(json!({"ceiling": 1000})), ceiling, "must be above high"),
+        (redis(json!({"ceiling": "999"})), ceiling, "must be above high"),
+        (redis(json!({"queue": null, "metric": "a", "ceiling": "2k"})), ceiling, "must be absent"),
+        (redis(json!({"metric": "a"})), queue, "choose one of the two"),
+        (redis(json!({"queue": ""})), queue, "at least 1 chars"),
+        (redis(json!({"queue": "q".repeat(256)})), queue, "255"),
+        (messages("Http", json!({})), queue, "must be absent if protocol is Http"),
+        (bytes, "thresholds.bytes.queue", "only thresholds.messages"),
+        (wait("9ms"), "flowControl.maxWait", "from 10ms to 5m"),
+        (wait("301s"), "flowControl.maxWait", "from 10ms to 5m"),
+        (wait("soon"), "flowControl.maxWait", "should match"),
+        (json!({"protocol": "Redis", "redis": {"database": -1}}), "redis.database", "equal to 0"),
+        (json!({"protocol": "Redis", "amqp": {}}), "amqp", "must be absent"),
+        (
+            json!({"protocol": "Amqp", "amqp": {"virtualHost": ""}}),
+            "amqp.virtualHost",
+            "at least 1",
+        ),
+        (json!({"tls": {}}), "tls.secretName", "Required"),
+        (json!({"tls": {"secretName": "bank/tls"}}), "tls.secretName", "should match"),
+        (tls(json!({"caSecretName": ""})), "destination.tls.caSecretName", "should match"),
+        (
+            tls(json!({"clientCertSecretName": "A"})),
+            "destination.tls.clientCertSecretName",
+            "should match",
+        ),
+        (tls(json!({"serverName": "*.example.com"})), "destination.tls.serverName", "should match"),
+        (
+            json!({"destination": {"credentialsSecretName": "../a"}}),
+            "destination.credentialsSecretName",
+            "should match",
+        ),
+    ] {
+        assert_rejects(spec, field, why);
+    }
+    // A replica of 0.3.0 could not read a default that the API server had filled in.
+    let spec = try_out("orders", redis(json!({})).with(json!({"redis": {}}))).ok()["spec"].take();
+    assert_eq!(spec["thresholds"]["messages"], json!({"queue": "tasks", "high": "1k", "low": 1}));
+    assert_eq!(spec["redis"], json!({}));
+    let amqp =
+        messages("Amqp", json!({"ceiling": 1001})).with(json!({"amqp": {"virtualHost": "a"}}));
+    try_out("orders", amqp.with(wait("10ms"))).ok();
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod grpc;
 mod http;
 mod queue;
 mod redis;
+mod tls;
 
 use std::fs;
 

@@ -18,20 +18,26 @@ pub struct Rabbit {
 impl Rabbit {
     /// Debian's, which is 3.10.
     pub fn start() -> Self {
-        Self::run(Path::new("/usr/bin"), Path::new("/usr/lib/rabbitmq/bin"))
+        Self::with_settings("")
+    }
+
+    /// The same, with this in rabbitmq.conf.
+    pub fn with_settings(settings: &str) -> Self {
+        Self::run(Path::new("/usr/bin"), Path::new("/usr/lib/rabbitmq/bin"), settings)
     }
 
     /// conda-forge's.
     pub fn start_version_4() -> Self {
         let erlang = fetch("tools", &["rabbitmq-server=4.2.5"]);
-        Self::run(&erlang, &erlang.with_file_name("lib/rabbitmq/sbin"))
+        Self::run(&erlang, &erlang.with_file_name("lib/rabbitmq/sbin"), "")
     }
 
     /// `erlang` and `scripts` are the folders of `erl` and of `rabbitmq-server`.
-    fn run(erlang: &Path, scripts: &Path) -> Self {
+    fn run(erlang: &Path, scripts: &Path, settings: &str) -> Self {
         let [port, mapper_port, cluster_port] = [(); 3].map(|()| free_port());
         let dir = scratch(&format!("rabbitmq-{port}"));
         let (log, home) = (dir.join("log"), dir.display());
+        std::fs::write(dir.join("rabbitmq.conf"), settings).unwrap();
         // Erlang would otherwise start a port mapper that outlives the test.
         let mapper = ["-address", "127.0.0.1", "-port", &mapper_port.to_string()];
         let mapper = Process::start(&log, &erlang.join("epmd"), &mapper);
@@ -45,6 +51,7 @@ impl Rabbit {
             format!("RABBITMQ_NODE_PORT={port}"),
             format!("RABBITMQ_DIST_PORT={cluster_port}"),
             format!("RABBITMQ_MNESIA_BASE={home}"),
+            format!("RABBITMQ_CONFIG_FILE={home}/rabbitmq.conf"),
             format!("RABBITMQ_LOG_BASE={home}"),
             format!("RABBITMQ_ENABLED_PLUGINS_FILE={home}/plugins"),
             // No busy waiting, which would take the cores from the gateway.

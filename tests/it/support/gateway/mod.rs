@@ -3,6 +3,7 @@
 pub mod amqp;
 pub mod backlog;
 pub mod factory;
+pub mod pki;
 pub mod redis;
 pub mod web;
 
@@ -114,6 +115,10 @@ impl Gateway {
         admin.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).unwrap();
         admin.read_to_string(&mut answer).unwrap();
         answer.split_once("\r\n\r\n").unwrap().1.to_owned()
+    }
+
+    pub fn is_ready(&self) -> bool {
+        super::http_get(&format!("http://127.0.0.1:{}/readyz", self.admin_port)).is_some()
     }
 
     pub fn paced(&self) -> f64 {

@@ -1,7 +1,7 @@
 //! Debian's Redis, and a client that writes the protocol by hand.
 
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
     path::Path,
     process::Command,
@@ -21,12 +21,16 @@ impl Redis {
     }
 
     pub fn listening_also_on(address: &str) -> Self {
+        Self::with_settings(address, "")
+    }
+
+    pub fn with_settings(address: &str, more: &str) -> Self {
         let port = free_port();
         let dir = scratch(&format!("redis-{port}"));
         let mut addresses = vec!["127.0.0.1", address];
         addresses.dedup();
         let settings = format!(
-            "port {port}\nbind {}\nprotected-mode no\nsave \"\"\ndir {dir:?}\n",
+            "port {port}\nbind {}\nprotected-mode no\nsave \"\"\ndir {dir:?}\n{more}",
             addresses.join(" ")
         );
         std::fs::write(dir.join("redis.conf"), settings).unwrap();
@@ -45,6 +49,13 @@ impl Redis {
 fn cli(port: u16, command: &str) -> String {
     let mut cli = Command::new("redis-cli");
     stdout(cli.args(["-p", &port.to_string()]).args(command.split(' '))).trim().to_owned()
+}
+
+/// What Redis answers to a PING; empty if the connection is closed.
+pub fn ping(stream: &mut (impl Read + Write)) -> String {
+    let mut answer = [0; 7];
+    let asked = stream.write_all(b"PING\r\n").and_then(|()| stream.read_exact(&mut answer));
+    asked.map_or(String::new(), |()| String::from_utf8_lossy(&answer).trim().to_owned())
 }
 
 pub fn encode(command: &str) -> Vec<u8> {
