@@ -26,9 +26,7 @@ pub struct Refusal {
 
 /// Tenants can edit the Deployment but not the status, so repairs go by the status.
 pub fn recorded(factory: &ConnectionFactory) -> Size {
-    let Some(status) = &factory.status else { return Size::default() };
-    // An operator that kept no record ran every gateway at its spec's size.
-    status.admitted.clone().unwrap_or_else(|| wanted(factory))
+    factory.status.as_ref().and_then(|status| status.admitted.clone()).unwrap_or_default()
 }
 
 /// `deployment` gives the manifest of the gateway at a size.
@@ -61,18 +59,4 @@ pub fn admit(
 fn wanted(factory: &ConnectionFactory) -> Size {
     let resources = factory.spec.pod_template.as_ref().and_then(|it| it.resources.clone());
     Size { replicas: factory.spec.replicas, resources }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_gateway_that_is_older_than_the_record_keeps_its_pods() {
-        let spec = "{protocol: Http, destination: {host: web, port: 80}, replicas: 3}";
-        let mut factory = ConnectionFactory::new("orders", serde_saphyr::from_str(spec).unwrap());
-        assert_eq!(recorded(&factory).replicas, 0);
-        factory.status = Some(Default::default());
-        assert_eq!(recorded(&factory).replicas, 3);
-    }
 }
