@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::engine::Millis;
 
+/// Leaves room to add a duration to any time.
+const MAX_MILLIS: Millis = 1 << 60;
+
 /// A duration that is not negative, to the millisecond.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -44,24 +47,31 @@ impl From<Duration> for std::time::Duration {
     }
 }
 
+/// On the command line a duration may also start with days, as in `7d` or `1d12h`.
 impl FromStr for Duration {
     type Err = InvalidDuration;
 
     fn from_str(text: &str) -> Result<Self, InvalidDuration> {
-        kube::core::Duration::from_str(text)
-            .ok()
-            .filter(|parsed| !text.is_empty() && !parsed.is_negative())
-            .and_then(|parsed| std::time::Duration::from(parsed).as_millis().try_into().ok())
-            .map(Self)
-            .ok_or_else(|| InvalidDuration(text.to_owned()))
+        let (days, rest) = text.split_once('d').unwrap_or(("0", text));
+        let rest = if text.ends_with('d') && rest.is_empty() { "0" } else { rest };
+        let parts = days.parse::<u32>().ok().zip(Self::try_from(rest.to_owned()).ok());
+        let (days, rest) = parts.ok_or_else(|| InvalidDuration(text.to_owned()))?;
+        Ok(Self(i64::from(days) * 86_400_000 + rest.0))
     }
 }
 
+/// In a resource there are no days, because the API server's rules could not read them.
 impl TryFrom<String> for Duration {
     type Error = InvalidDuration;
 
     fn try_from(text: String) -> Result<Self, InvalidDuration> {
-        text.parse()
+        kube::core::Duration::from_str(&text)
+            .ok()
+            .filter(|parsed| !text.is_empty() && !parsed.is_negative())
+            .and_then(|parsed| std::time::Duration::from(parsed).as_millis().try_into().ok())
+            .filter(|millis| *millis < MAX_MILLIS)
+            .map(Self)
+            .ok_or(InvalidDuration(text))
     }
 }
 
@@ -112,8 +122,18 @@ mod tests {
     }
 
     #[test]
-    fn rejects_days_negatives_and_bare_numbers() {
-        for text in ["1d", "-5s", "30", ""] {
+    fn only_the_command_line_takes_days() {
+        assert_eq!(
+            ["7d", "1d12h"].map(|it| it.parse().ok()),
+            [168, 36].map(|it| Some(Duration::from_hours(it)))
+        );
+        let error = Duration::try_from("1d".to_owned()).unwrap_err().to_string();
+        assert!(error.contains("is not a duration"), "{error}");
+    }
+
+    #[test]
+    fn rejects_negatives_and_bare_numbers() {
+        for text in ["-5s", "-1d", "1d-5s", "1dd", "d", "30", ""] {
             let error = text.parse::<Duration>().unwrap_err().to_string();
             assert!(error.contains("is not a duration"), "{error}");
         }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{Error, block_on, output::progress_bar};
 use crate::{
-    api::{Capacity, capacity::CapacitySpec},
+    api::{Capacity, Duration, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
     prometheus::{Client, Connection},
     simulate::{
@@ -30,8 +30,8 @@ pub struct Past {
     #[arg(long, value_name = "FILE")]
     capacity: Option<PathBuf>,
     /// How long to go on after the last usage, such as 48h
-    #[arg(long, value_name = "DURATION", default_value = "0s", value_parser = duration)]
-    pub tail: Millis,
+    #[arg(long, value_name = "DURATION", default_value = "0s")]
+    pub tail: Duration,
     #[command(flatten)]
     csv: Csv,
     #[command(flatten)]
@@ -71,8 +71,8 @@ struct Recorded {
     #[arg(short, long, value_delimiter = ',', value_parser = pattern)]
     namespace: Vec<String>,
     /// How far back to read
-    #[arg(long, value_name = "DURATION", default_value = "7d", value_parser = duration)]
-    since: Millis,
+    #[arg(long, value_name = "DURATION", default_value = "7d")]
+    since: Duration,
     /// Where to start instead, such as 2027-01-02T10:00:00Z
     #[arg(long, value_name = "TIME", conflicts_with = "since", value_parser = time)]
     from: Option<Millis>,
@@ -88,15 +88,6 @@ fn pattern(text: &str) -> Result<String, &'static str> {
 
 fn time(text: &str) -> Result<Millis, &'static str> {
     file::iso_8601(text).ok_or("write a date, with or without a time: 2027-01-02T10:00:00Z")
-}
-
-pub fn duration(text: &str) -> Result<Millis, humantime::DurationError> {
-    let millis = humantime::parse_duration(text)?.as_millis();
-    u64::try_from(millis)
-        .ok()
-        .filter(|millis| *millis < 1 << 60)
-        .map(|millis| millis as Millis)
-        .ok_or(humantime::DurationError::NumberOverflow)
 }
 
 pub fn factor(text: &str) -> Result<f64, &'static str> {
@@ -149,7 +140,7 @@ impl Past {
 
     fn check_span(&self, span: Millis, policy: &Policy) -> Result<(), Error> {
         let limit = longest_span(policy.timepoint);
-        if span + self.tail <= limit {
+        if span + self.tail.millis() <= limit {
             return Ok(());
         }
         let (what, days) = (if span > limit { "the period" } else { "--tail" }, limit / 86_400_000);
@@ -160,7 +151,7 @@ impl Past {
         let Recorded { prometheus, since, from, until, .. } = &self.recorded;
         let now = Timestamp::now().as_millisecond();
         let end = until.unwrap_or(now).min(now);
-        let start = from.unwrap_or(end - since);
+        let start = from.unwrap_or(end - since.millis());
         self.check_span(end - start, policy)?;
         if start < 0 || end - start < policy.timepoint {
             return Err(Error::input("the period must be in the past, and hold a timepoint"));

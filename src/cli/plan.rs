@@ -54,7 +54,7 @@ impl Args {
         let search = Search {
             usage: &usage,
             spec: &capacity.spec,
-            tail: self.past.tail,
+            tail: self.past.tail.millis(),
             autoscale_price: (!self.no_autoscale).then_some(self.autoscale_price),
             progress: &|setting| spinner.set_message(format!("Trying {setting}")),
         };

@@ -9,12 +9,10 @@ use super::{
     Error,
     kube::{self, get_capacity},
     output::{RowFormat, print_json},
-    past,
 };
 use crate::{
     admission::refusals::Refusals,
-    api::names,
-    engine::Millis,
+    api::{Duration, names},
     report::refusals::{self, RefusalRow},
 };
 
@@ -23,8 +21,8 @@ pub struct Args {
     /// The Capacity whose refusals to list
     capacity: String,
     /// Only those last tried within this time, such as 1h [default: all that are kept]
-    #[arg(long, value_name = "DURATION", value_parser = past::duration)]
-    since: Option<Millis>,
+    #[arg(long, value_name = "DURATION")]
+    since: Option<Duration>,
     /// Only those of this namespace
     #[arg(short, long)]
     namespace: Option<String>,
@@ -47,7 +45,7 @@ impl Args {
                 cluster.namespace
             )));
         }
-        let from = self.since.map(|since| Timestamp::now().as_millisecond() - since);
+        let from = self.since.map(|since| Timestamp::now().as_millisecond() - since.millis());
         let mut rows: Vec<_> =
             all.into_iter().map(|(refusal, attempts)| RefusalRow { attempts, refusal }).collect();
         rows.retain(|row| from.is_none_or(|from| from <= row.attempts.last.as_millisecond()));

@@ -49,8 +49,9 @@ impl Args {
             return Err(Error::input("--html would overwrite a file that is being read"));
         }
         let usage = self.past.usage(&spec, &policy)?;
-        let replay = || Replay::new(&usage, &policy, self.past.tail);
-        let timepoints = ((usage.span() + self.past.tail) / policy.timepoint).unsigned_abs();
+        let replay = || Replay::new(&usage, &policy, self.past.tail.millis());
+        let timepoints =
+            ((usage.span() + self.past.tail.millis()) / policy.timepoint).unsigned_abs();
         let bar = || output::progress_bar("Simulating", timepoints);
 
         let mut drawn = None;

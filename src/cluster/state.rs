@@ -156,7 +156,7 @@ impl ClusterView {
     fn try_claim(&mut self, capacity: &Arc<str>, name: &str, namespace: &mut Namespace) {
         let claims =
             self.capacities.get(capacity).is_some_and(|it| it.spec.claims(name, &namespace.labels));
-        if !claims || name == "kube-system" || name == self.own_namespace {
+        if !claims || name == self.own_namespace {
             return;
         }
         self.claimed.entry(capacity.clone()).or_default().insert(name.into());

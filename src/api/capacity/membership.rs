@@ -13,10 +13,15 @@ pub fn matches_any(patterns: &[String], namespace: &str) -> bool {
     })
 }
 
+/// Whether a Capacity that names or selects `namespace` gets it. The operator also keeps its own out.
+pub fn may_join(namespace: &str) -> bool {
+    namespace != "kube-system"
+}
+
 impl CapacitySpec {
     pub fn claims(&self, namespace: &str, labels: &Labels) -> bool {
-        matches_any(&self.namespaces, namespace)
-            || self.namespace_selector.as_ref().is_some_and(|selector| selector.matches(labels))
+        let is_selected = || self.namespace_selector.as_ref().is_some_and(|it| it.matches(labels));
+        may_join(namespace) && (matches_any(&self.namespaces, namespace) || is_selected())
     }
 
     /// Whether asking for more of a container's `resource` can cost this Capacity more.

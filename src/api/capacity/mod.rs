@@ -7,7 +7,7 @@ mod policy;
 mod spec;
 mod status;
 
-pub use membership::matches_any;
+pub use membership::{matches_any, may_join};
 pub use meter::{Meter, Preset};
 pub use overrides::{ForgiveRequest, InvalidOverride, LiftRequest, Override};
 pub use spec::{

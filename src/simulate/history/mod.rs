@@ -11,7 +11,7 @@ use std::{
 use self::owners::Owners;
 use super::usage::{Flow, Names, Usage, is_namespace};
 use crate::{
-    api::capacity::{CapacitySpec, ClassRule, matches_any},
+    api::capacity::{CapacitySpec, ClassRule, matches_any, may_join},
     engine::{Account, Amount, Class, Millis, Policy, Smoothing, cu_seconds},
     metering::{Batch, Meter, MeterError, MeterReader, Metering, SeriesUsage},
     prometheus::{self, Client, Query},
@@ -97,7 +97,7 @@ impl History<'_> {
                 }
             }
         }
-        Ok(names.into_iter().filter(|name| is_namespace(name) && name != "kube-system").collect())
+        Ok(names.into_iter().filter(|name| is_namespace(name) && may_join(name)).collect())
     }
 
     async fn catch_up(

@@ -61,12 +61,24 @@ fn rejects_an_invalid_capacity_naming_the_field() {
             "spec.meters[1]: Duplicate",
         ),
     ];
+    let mut simulated = Vec::new();
     for (spec, field) in cases {
         let capacity = objects::capacity("invalid", json!({"sku": "F8"}).with(spec));
+        let from_file = serde_json::from_value::<overdraft::api::Capacity>(capacity.clone());
+        simulated.extend(from_file.is_ok_and(|it| it.spec.policy().is_ok()).then_some(field));
         // Releases differ in how they show the value.
         let message = api.create("", &capacity).error(422).replace("\"object\": ", "");
         assert_contains(&message, field);
     }
+    // `simulate` reads manifests without an API server, and must refuse all that the ledger relies on.
+    let not_of_the_ledger = [
+        "spec.namespaces[0]",
+        "spec.throttling.streamCpuPercent",
+        "spec.namespaceSelector.matchExpressions[0].values",
+        "spec.meters",
+        "spec.meters[1]: Duplicate",
+    ];
+    assert_eq!(simulated, not_of_the_ledger);
     let long = objects::capacity(&"x".repeat(64), json!({"sku": "F8"}));
     assert_contains(&api.create("", &long).error(422), "metadata.name must be at most 63");
 }

@@ -76,7 +76,7 @@ fn rejects_a_span_past_the_limit_at_the_stray_row() {
     );
     rejects(around("2007-01-03"), "line 3: 2007-01-03T00:00:00Z is too far from 2027-01-04");
     rejects("time,cu_seconds,duration\n0,1,1e300\n", "line 2: this duration is too long");
-    Folder::with(EXAMPLE).refuses("plan usage.csv --tail 200y", "--tail is too long");
+    Folder::with(EXAMPLE).refuses("plan usage.csv --tail 73000d", "--tail is too long");
     Folder::with(around("2027-06-03"))
         .and_spec("sku: F2, timepoint: 1s, smoothing: {background: 1h}, throttling: {backgroundRejectionAfter: 1h}")
         .refuses("simulate usage.csv --capacity capacity.yaml", "a run spans at most 115 days");
@@ -146,7 +146,7 @@ fn rejects_options_that_make_no_sense() {
         ("plan usage.csv -n etl", "cannot be used with"),
         ("plan --prometheus unused --scale 2", "cannot be used with"),
         ("plan --prometheus unused -n a\"}", "write lower-case letters"),
-        ("plan --prometheus unused --since 20y", "the period is too long"),
+        ("plan --prometheus unused --since 7300d", "the period is too long"),
         ("plan --prometheus unused --from 2207-01-02", "the period must be in the past"),
         ("plan --prometheus unused --capacity capacity.yaml", "name each namespace with -n"),
         ("plan --prometheus unused", "URL must be http"),
