@@ -7,7 +7,7 @@ use kube::ResourceExt;
 use serde_json::{Value, json, value::RawValue};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{message::Explanation, review::Request};
+use super::{message::Explanation, review::AdmissionRequest};
 use crate::{
     api::{
         Capacity,
@@ -38,7 +38,7 @@ pub(super) enum Effect {
 
 /// `None` admits the object as it is. `view` may take a lock, so nothing is parsed while it is held.
 pub(super) fn decide<V: Deref<Target = ClusterView>>(
-    request: &Request,
+    request: &AdmissionRequest,
     requester: Requester,
     view: impl Fn() -> V,
     now: Timestamp,
@@ -70,21 +70,21 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     let attempt = Attempt { namespace, kind, requester, operation };
     let status = judge(attempt, &capacity.spec, view().inventory.get(namespace), now);
 
-    let case = Case { request, kind, object, capacity, throttle, now };
+    let decider = Decider { request, kind, object, capacity, throttle, now };
     let verdict = |class| throttle.if_enforced(namespace, class, now);
     Ok(match status {
         WorkStatus::InFlight => None,
         WorkStatus::PodOf { class, created } => match verdict(class) {
-            Verdict::Delay(cause) if !throttle.audit => case.gate(class, cause, created),
+            Verdict::Delay(cause) if !throttle.audit => decider.gate(class, cause, created),
             _ => None,
         },
         WorkStatus::New { class, start } => match (verdict(class), start) {
-            (Verdict::Refuse(cause), _) => Some(case.refuse(class, cause, start)),
+            (Verdict::Refuse(cause), _) => Some(decider.refuse(class, cause, start)),
             (Verdict::Delay(cause), Start::LonePod | Start::FirstChild) if !throttle.audit => {
-                case.gate(class, cause, now)
+                decider.gate(class, cause, now)
             }
             (Verdict::Delay(cause), start) if start != Start::Growth => {
-                let message = case.explain(class, cause).delay(throttle.audit);
+                let message = decider.explain(class, cause).delay(throttle.audit);
                 Some(Decision { effect: Effect::Warn, message, record: None })
             }
             _ => None,
@@ -92,8 +92,8 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     })
 }
 
-struct Case<'a> {
-    request: &'a Request<'a>,
+struct Decider<'a> {
+    request: &'a AdmissionRequest<'a>,
     kind: Kind,
     object: &'a Manifest,
     capacity: &'a Arc<Capacity>,
@@ -101,7 +101,7 @@ struct Case<'a> {
     now: Timestamp,
 }
 
-impl Case<'_> {
+impl Decider<'_> {
     fn explain(&self, class: Class, cause: Cause) -> Explanation<'_> {
         Explanation {
             capacity: self.capacity,

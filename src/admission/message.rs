@@ -1,6 +1,7 @@
 //! What a tenant is told: who throttles, why, and the earliest time to try again.
 
 use jiff::{Timestamp, tz::TimeZone};
+use kube::ResourceExt;
 
 use crate::{
     api::{Capacity, Duration, refusal::RefusalOutcome},
@@ -48,33 +49,24 @@ impl Explanation<'_> {
         }
     }
 
-    fn name(&self) -> &str {
-        self.capacity.metadata.name.as_deref().unwrap_or_default()
-    }
-
     fn why_refused(&self) -> String {
-        let (spec, name) = (&self.capacity.spec, self.name());
+        let (spec, name) = (&self.capacity.spec, self.capacity.name_any());
         let (interactive, background) = self.capacity.status.as_ref().map_or((0, 0), |status| {
             (status.interactive_rejection_percent, status.background_rejection_percent)
         });
+        let middle = spec.throttling.interactive_rejection_after;
+        let long = spec.throttling.background_rejection_after;
         match (self.cause.reason, self.class) {
-            (Reason::CarryForward, Class::Background) => self.overdrawn(
-                background,
-                spec.throttling.background_rejection_after,
-                "refuses new background work",
-            ),
-            (Reason::CarryForward, _) => self.overdrawn(
-                interactive,
-                spec.throttling.interactive_rejection_after,
-                "refuses new interactive work",
-            ),
+            (Reason::CarryForward, Class::Background) => {
+                self.overdrawn(background, long, "refuses new background work")
+            }
+            (Reason::CarryForward, _) => {
+                self.overdrawn(interactive, middle, "refuses new interactive work")
+            }
             (Reason::SurgeProtection, _) => format!(
                 "capacity \"{name}\" has used {interactive} % of its next {}, and its surge protection refuses \
                  new background work until that is below {} %",
-                span(
-                    spec.throttling.interactive_rejection_after.millis(),
-                    spec.throttling.interactive_rejection_after
-                ),
+                span(middle.millis(), middle),
                 spec.surge_protection.as_ref().map_or(0, |surge| surge.recover_below_percent),
             ),
             (Reason::WorkspaceLimit, _) => format!(
@@ -90,7 +82,7 @@ impl Explanation<'_> {
         let limit = span(window.millis(), window);
         format!(
             "capacity \"{}\" has used {used} of its future compute, and {action} above {limit}",
-            self.name()
+            self.capacity.name_any()
         )
     }
 

@@ -11,13 +11,14 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use prometheus::{CounterVec, HistogramVec};
+use serde_json::Value;
 
 pub use server::{MAX_BODY_BYTES, serve};
 
 use self::{
     decision::{Decision, Effect, decide},
     refusals::Recorder,
-    review::{Request, Response},
+    review::AdmissionRequest,
 };
 use crate::{
     cluster::Cache,
@@ -68,7 +69,7 @@ impl Webhook {
         self.requests.with_label_values(&[result]).inc();
     }
 
-    fn review<'a>(&self, request: &'a Request) -> Response<'a> {
+    fn review(&self, request: &AdmissionRequest) -> Value {
         let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
         let now = Timestamp::now();
         let username = &request.user_info.username;
@@ -81,25 +82,23 @@ impl Webhook {
             Ok(Some(decision)) => decision,
             Ok(None) => {
                 self.count("admitted");
-                return Response::allow(request);
+                return review::allow();
             }
             Err(error) => {
                 let (namespace, name) = (&*request.namespace, &*request.name);
                 tracing::warn!(namespace, name, %error, "admitting an object that cannot be understood");
                 self.count("not_understood");
-                return Response::allow(request);
+                return review::allow();
             }
         };
         if let Some((capacity, refusal)) = record.filter(|_| !request.dry_run) {
             self.recorder.record(&capacity, refusal, &message, now);
         }
         let (result, response) = match effect {
-            Effect::Refuse => ("refused", Response::forbid(request, message)),
-            Effect::Delay(patch) => {
-                ("delayed", Response::allow(request).warn(message).patch(&patch))
-            }
-            Effect::Hold(patch) => ("held", Response::allow(request).warn(message).patch(&patch)),
-            Effect::Warn => ("warned", Response::allow(request).warn(message)),
+            Effect::Refuse => ("refused", review::forbid(&message)),
+            Effect::Delay(patch) => ("delayed", review::warn_and_patch(&message, &patch)),
+            Effect::Hold(patch) => ("held", review::warn_and_patch(&message, &patch)),
+            Effect::Warn => ("warned", review::warn(&message)),
         };
         self.count(result);
         response

@@ -3,20 +3,18 @@
 use std::borrow::Cow;
 
 use k8s_openapi::ByteString;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, value::RawValue};
-
-const API_VERSION: &str = "admission.k8s.io/v1";
+use serde::Deserialize;
+use serde_json::{Value, json, value::RawValue};
 
 #[derive(Deserialize)]
 pub(super) struct Review<'a> {
     #[serde(borrow)]
-    pub request: Request<'a>,
+    pub request: AdmissionRequest<'a>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Request<'a> {
+pub(super) struct AdmissionRequest<'a> {
     #[serde(borrow)]
     pub uid: Cow<'a, str>,
     #[serde(borrow)]
@@ -53,68 +51,28 @@ pub(super) struct UserInfo<'a> {
     pub username: Cow<'a, str>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Response<'a> {
-    uid: &'a str,
-    allowed: bool,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    status: Option<Status>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    warnings: Option<[String; 1]>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch_type: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    patch: Option<ByteString>,
+impl AdmissionRequest<'_> {
+    /// The AdmissionReview that answers this request with `response`.
+    pub fn answer(&self, mut response: Value) -> String {
+        response["uid"] = self.uid.as_ref().into();
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string()
+    }
 }
 
-#[derive(Serialize)]
-struct Status {
-    code: u16,
-    reason: &'static str,
-    message: String,
+pub(super) fn allow() -> Value {
+    json!({"allowed": true})
 }
 
-impl<'a> Response<'a> {
-    pub fn allow(request: &'a Request) -> Self {
-        Self {
-            uid: &request.uid,
-            allowed: true,
-            status: None,
-            warnings: None,
-            patch_type: None,
-            patch: None,
-        }
-    }
+/// A 403, because clients retry a 429 without a word.
+pub(super) fn forbid(message: &str) -> Value {
+    json!({"allowed": false, "status": {"code": 403, "reason": "Forbidden", "message": message}})
+}
 
-    /// A 403, because clients retry a 429 without a word.
-    pub fn forbid(request: &'a Request, message: String) -> Self {
-        let status = Some(Status { code: 403, reason: "Forbidden", message });
-        Self { allowed: false, status, ..Self::allow(request) }
-    }
+pub(super) fn warn(message: &str) -> Value {
+    json!({"allowed": true, "warnings": [message]})
+}
 
-    pub fn warn(self, message: String) -> Self {
-        Self { warnings: Some([message]), ..self }
-    }
-
-    pub fn patch(self, operations: &Value) -> Self {
-        let patch = Some(ByteString(operations.to_string().into_bytes()));
-        Self { patch_type: Some("JSONPatch"), patch, ..self }
-    }
-
-    pub fn to_json(&self) -> Result<Vec<u8>, serde_json::Error> {
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Envelope<'a> {
-            api_version: &'static str,
-            kind: &'static str,
-            response: &'a Response<'a>,
-        }
-
-        serde_json::to_vec(&Envelope {
-            api_version: API_VERSION,
-            kind: "AdmissionReview",
-            response: self,
-        })
-    }
+pub(super) fn warn_and_patch(message: &str, operations: &Value) -> Value {
+    let patch = ByteString(operations.to_string().into_bytes());
+    json!({"allowed": true, "warnings": [message], "patchType": "JSONPatch", "patch": patch})
 }

@@ -24,7 +24,7 @@ pub const MAX_BODY_BYTES: usize = 7 << 20;
 /// Bodies above this size take turns, so that a flood of them cannot exhaust memory.
 const SMALL_BODY_BYTES: u64 = 128 << 10;
 const LARGE_BODIES_AT_ONCE: usize = 2;
-/// The API server has given up long before.
+/// For a handshake or a request. The API server gives up on the webhook well before this.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 struct Server {
@@ -34,7 +34,8 @@ struct Server {
     leaving: CancellationToken,
 }
 
-/// Serves until `stop`, and then finishes the requests in hand. `leaving` comes some time before.
+/// Serves until `stop`, and then finishes the requests in progress. From `leaving` on, which comes
+/// earlier, each answer also closes its connection.
 pub async fn serve(
     listener: TcpListener,
     webhook: Webhook,
@@ -85,12 +86,8 @@ impl Server {
     }
 
     async fn try_answer(&self, request: Request) -> Result<Response, (StatusCode, String)> {
-        let too_large = || {
-            (
-                StatusCode::PAYLOAD_TOO_LARGE,
-                format!("the body is over {} MiB", MAX_BODY_BYTES >> 20),
-            )
-        };
+        let limit = MAX_BODY_BYTES >> 20;
+        let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("the body is over {limit} MiB"));
         let size = request.body().size_hint();
         if size.lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
@@ -108,8 +105,7 @@ impl Server {
         let review: Review = serde_json::from_slice(&body).map_err(|error| {
             (StatusCode::BAD_REQUEST, format!("the body is no AdmissionReview: {error}"))
         })?;
-        let json = self.webhook.review(&review.request).to_json();
-        let json = json.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))?;
+        let json = review.request.answer(self.webhook.review(&review.request));
         Ok(serve::respond(StatusCode::OK, "application/json", json))
     }
 }

@@ -2,10 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
 
 use crate::engine::{Class, Reason};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr)]
 pub enum RefusalOutcome {
     Refused,
     Held,
@@ -45,11 +46,7 @@ impl RefusalOutcome {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Refused => "Refused",
-            Self::Held => "Held",
-            Self::Audited => "Audited",
-        }
+        self.into()
     }
 }
 

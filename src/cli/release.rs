@@ -53,14 +53,14 @@ impl Args {
 
         let mut sweep = Sweep::new(cluster.client.clone(), cache, restraints);
         let (mut released, mut failures) = (0, HashMap::new());
-        let release = sweep.release(|(change, result)| match result {
+        let release = sweep.release(|change, result| match result {
             Ok(()) => {
                 released += 1;
                 // The release goes on even if nobody reads about it.
                 let _ =
                     writeln!(std::io::stdout(), "released {} of {}", change.concern, change.target);
             }
-            Err(error) => drop(failures.insert(change.target.clone(), error.to_owned())),
+            Err(error) => drop(failures.insert(change.target.clone(), error)),
         });
         if let Ok(withheld) = timeout(self.timeout.into(), release).await {
             if !self.skip_gateways && !self.only_sleep {

@@ -37,11 +37,11 @@ impl ClusterView {
     }
 
     pub fn plan(&self, restraint: &mut dyn Restraint, second: i64) -> Plan {
-        Wanted { state: self, now: at(second), releasing: false }.plan(restraint)
+        Wanted { view: self, now: at(second), releasing: false }.plan(restraint)
     }
 
     pub fn plan_release(&self, restraint: &mut dyn Restraint, second: i64) -> Plan {
-        Wanted { state: self, now: at(second), releasing: true }.plan(restraint)
+        Wanted { view: self, now: at(second), releasing: true }.plan(restraint)
     }
 }
 

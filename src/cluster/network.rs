@@ -19,12 +19,12 @@ pub struct Network {
     pub services: ByName<Service>,
     pub slices: ByName<Slice>,
     pub policies: ByName<NetworkPolicy>,
-    pub autoscalers: ByName<Autoscaler>,
+    pub autoscalers: ByName<Hpa>,
 }
 
 /// A HorizontalPodAutoscaler.
 #[derive(Debug)]
-pub struct Autoscaler {
+pub struct Hpa {
     pub kind: Option<Kind>,
     pub name: Box<str>,
     /// An HPA rests at zero, but KEDA, which makes one for each of its targets, does not.
@@ -140,7 +140,7 @@ impl Network {
     }
 }
 
-impl From<Manifest> for Autoscaler {
+impl From<Manifest> for Hpa {
     fn from(Manifest { metadata, spec, .. }: Manifest) -> Self {
         Self {
             kind: Kind::named(&spec.scale_target_ref.kind),

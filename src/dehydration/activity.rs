@@ -21,7 +21,7 @@ pub struct Signal {
     pods: HashMap<Box<str>, PodSignal>,
 }
 
-/// From one sample to another. They are the same if the last showed use.
+/// A stretch without use, from one sample to another. It is empty if the last sample showed use.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Quiet {
     pub from: Millis,
@@ -41,7 +41,7 @@ struct PodSignal {
 }
 
 impl Quiet {
-    /// The time in which both were.
+    /// The time in which both were quiet.
     pub fn and(self, other: Self) -> Self {
         Self { from: self.from.max(other.from), until: self.until.min(other.until) }
     }
@@ -73,7 +73,7 @@ impl Signal {
         self.pods.clear();
         let mut last_seen_busy = Vec::new();
         for series in answer.series() {
-            // The pod's own cgroup, and its sandbox.
+            // cAdvisor also has series for the pod's own cgroup and its sandbox, which are no containers.
             if self.spec.cpu_below.is_some() && matches!(&*series.container, "" | "POD") {
                 continue;
             }

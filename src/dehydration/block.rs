@@ -1,8 +1,9 @@
-//! Why a workload may not sleep. The text goes into the status, so it holds no changing figures.
+//! Why a workload may not sleep. A variant's name is its reason in the status, and its text is the
+//! message, which holds no changing figures.
 
 use crate::{api::dehydration::REPORT_PORT, prometheus};
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, strum::IntoStaticStr)]
 pub(super) enum Blocker {
     #[error("the older policy {0} selects it too")]
     OlderPolicy(String),
@@ -24,10 +25,13 @@ pub(super) enum Blocker {
     #[error("Service {0} selects the waker's pods too; change its selector or the waker's labels")]
     ServiceSelectsWaker(String),
     #[error("NetworkPolicy {0} selects its pods but not the waker, which would let strangers in")]
+    #[strum(serialize = "NetworkPolicy")]
     WakerUnguarded(String),
     #[error("NetworkPolicy {0} would keep its clients from the waker's ports, 20000 to 20999")]
+    #[strum(serialize = "NetworkPolicy")]
     WakerShutOff(String),
     #[error("NetworkPolicy {0} opens the waker to clients that may not reach all of its ports")]
+    #[strum(serialize = "NetworkPolicy")]
     WakerExposed(String),
     #[error("the waker cannot stand in for Service {0}: it selects single pods, or is node-local")]
     ServiceNotDiverted(String),
@@ -50,6 +54,7 @@ pub(super) enum Blocker {
     )]
     ScaledUpRepeatedly,
     #[error("{0}")]
+    #[strum(serialize = "MetricsUnavailable")]
     Prometheus(prometheus::Error),
     #[error("{metric} has no series with this namespace and the pod {pod}")]
     NoSeries { metric: String, pod: String },
@@ -59,30 +64,6 @@ pub(super) enum Blocker {
 
 impl Blocker {
     pub fn reason(&self) -> &'static str {
-        match self {
-            Self::OlderPolicy(_) => "OlderPolicy",
-            Self::OtherController(_) => "OtherController",
-            Self::DeletesClaims => "DeletesClaims",
-            Self::InvalidWakeAt(_) => "InvalidWakeAt",
-            Self::Busy => "Busy",
-            Self::NoWayToWake => "NoWayToWake",
-            Self::TooManyPorts => "TooManyPorts",
-            Self::ServiceSelectsWaker(_) => "ServiceSelectsWaker",
-            Self::WakerUnguarded(_) | Self::WakerShutOff(_) | Self::WakerExposed(_) => {
-                "NetworkPolicy"
-            }
-            Self::ServiceNotDiverted(_) => "ServiceNotDiverted",
-            Self::Mesh(_) => "Mesh",
-            Self::WakerNotReady => "WakerNotReady",
-            Self::WakerUnreachable(_) => "WakerUnreachable",
-            Self::WakerUnable(_) => "WakerUnable",
-            Self::HandoverFailed => "HandoverFailed",
-            Self::ScaledToZero => "ScaledToZero",
-            Self::RollingOut => "RollingOut",
-            Self::ScaledUpRepeatedly => "ScaledUpRepeatedly",
-            Self::Prometheus(_) => "MetricsUnavailable",
-            Self::NoSeries { .. } => "NoSeries",
-            Self::StaleSeries { .. } => "StaleSeries",
-        }
+        self.into()
     }
 }

@@ -21,13 +21,8 @@ pub(super) fn announce(events: &Events, before: &DehydrationPolicy, after: &Dehy
         Some(_) => &[("Ready", true), ("MetricsAvailable", true)],
         None => &[("MetricsAvailable", true)],
     };
-    status::announce(
-        events,
-        &after.object_ref(&()),
-        &conditions(before),
-        &conditions(after),
-        watched,
-    );
+    let (old, new) = (conditions(before), conditions(after));
+    status::announce(events, &after.object_ref(&()), &old, &new, watched);
     for workload in changed(before, after) {
         let Some((severity, reason, note)) = event(after, workload) else { continue };
         let regarding = ObjectReference {

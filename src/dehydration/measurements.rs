@@ -16,7 +16,7 @@ use crate::{
     api::{
         Capacity, DehydrationPolicy,
         capacity::Mode,
-        dehydration::{Bytes, Criteria, Percents},
+        dehydration::{ByteBounds, Criteria, PercentBounds},
     },
     cluster::status,
     engine::{Millis, Pressure},
@@ -38,7 +38,7 @@ pub(super) struct Measurements {
 pub(super) struct Pressures<'a> {
     measurements: &'a Measurements,
     policy_uid: Arc<str>,
-    node_memory: Option<Percents>,
+    node_memory: Option<PercentBounds>,
     /// Those that are the same for every workload.
     common: Vec<Pressure<Pool>>,
     /// A criterion that has no series.
@@ -173,11 +173,11 @@ fn requested<'a>(pods: impl IntoIterator<Item = &'a ReadyPod>) -> f64 {
     pods.into_iter().map(|pod| pod.memory_request).sum()
 }
 
-fn of_bytes(pool: Pool, bounds: Bytes, actual: f64) -> Pressure<Pool> {
+fn of_bytes(pool: Pool, bounds: ByteBounds, actual: f64) -> Pressure<Pool> {
     Pressure { pool, optimal: bounds.optimal.value(), maximal: bounds.maximal.value(), actual }
 }
 
-fn of_percents(pool: Pool, bounds: Percents, actual: f64, whole: f64) -> Pressure<Pool> {
+fn of_percents(pool: Pool, bounds: PercentBounds, actual: f64, whole: f64) -> Pressure<Pool> {
     let share = |percent| f64::from(percent) * whole / 100.0;
     let (optimal, maximal) = (share(bounds.optimal_percent), share(bounds.maximal_percent));
     Pressure { pool, optimal, maximal, actual }

@@ -2,6 +2,7 @@
 
 use kube::ResourceExt;
 use prometheus::{CounterVec, GaugeVec};
+use strum::IntoEnumIterator;
 
 use super::report::changed;
 use crate::{
@@ -53,7 +54,7 @@ impl SleepMetrics {
         let (namespace, name) = (&policy.namespace().unwrap_or_default(), &policy.name_any());
         visit(&self.threshold, &[namespace, name], status.threshold_seconds as f64);
         visit(&self.freed, &[namespace, name], (status.freed_memory_mib << 20) as f64);
-        for state in WorkloadState::ALL {
+        for state in WorkloadState::iter() {
             let count = status.workloads.iter().filter(|it| it.state == state).count();
             visit(&self.workloads, &[namespace, name, &format!("{state:?}")], count as f64);
         }

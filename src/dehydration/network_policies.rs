@@ -41,7 +41,7 @@ pub(super) fn check(
     Ok(())
 }
 
-/// In doubt, as between a name and a number, it does.
+/// Whether `rule` opens any of `ports`. A port's name and a number are taken to be the same port.
 fn opens_any(rule: &IngressRule, ports: &[(&str, &Port)]) -> bool {
     let opens = |open: &Port, target: &Option<IntOrString>| match (&open.port, target) {
         (Some(IntOrString::String(open)), Some(IntOrString::String(target))) => open == target,

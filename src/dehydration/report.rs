@@ -36,12 +36,8 @@ impl PolicyReport<'_> {
             conditions.set("Ready", false, "WakerNotReady", message);
         } else if self.survey.wakers.is_empty() {
             let failure = self.waker.ok().and_then(|rollout| rollout.failure.as_deref());
-            conditions.set(
-                "Ready",
-                false,
-                "WakerNotReady",
-                failure.unwrap_or("The waker has no ready pod."),
-            );
+            let message = failure.unwrap_or("The waker has no ready pod.");
+            conditions.set("Ready", false, "WakerNotReady", message);
         } else if self.survey.is_partial {
             let message = format!("It follows only {MAX_WORKLOADS} workloads; split the policy.");
             conditions.set("Ready", false, "TooManyWorkloads", &message);

@@ -14,7 +14,6 @@ use crate::{
         names,
     },
     cluster::restraint::{Edit, Plan, Restraint, Step, Target, Verb, Wanted},
-    engine::Verdict,
     workload::{Kind, Scaling, SizeChange, Workload},
 };
 
@@ -54,7 +53,7 @@ impl Restraint for Sleepers {
         let known = std::mem::take(&mut self.sizes);
         let throttles = Wanted { releasing: wanted.releasing && !self.throttles_hold, ..*wanted };
         let planned = plan.edits.len();
-        for (namespace, workspace) in wanted.state.inventory.iter() {
+        for (namespace, workspace) in wanted.view.inventory.iter() {
             for kind in WorkloadKind::ALL.map(Kind::from) {
                 for (name, workload) in workspace.workloads_of(kind) {
                     let Some(scaling) = workload.scaling.as_deref() else { continue };
@@ -131,23 +130,23 @@ impl Sleeper<'_> {
             return Some(Edit::patch(CONCERN, self.target(), patch));
         };
         // A tenant can write any note, and Overdraft's own writes pass the webhook.
-        let workspace = wanted.state.inventory.get(self.namespace);
+        let workspace = wanted.view.inventory.get(self.namespace);
         let work = workspace.work_of_workload(self.namespace, self.kind, self.workload);
-        if recorded.is_none() && matches!(wanted.verdict(work), Verdict::Refuse(_)) {
+        if recorded.is_none() && wanted.refuses(work) {
             withheld.push(self.target());
             return None;
         }
         let metadata = json!({"resourceVersion": self.scaling.resource_version});
         let patch = json!({"metadata": metadata, "spec": {"replicas": replicas}});
         let steps = vec![Step::new(Some("scale"), patch)];
-        Some(Edit { steps, ..Edit::patch(CONCERN, self.target(), Value::Null) })
+        Some(Edit::in_steps(CONCERN, self.target(), steps))
     }
 
     /// Whether a note without a record can be believed: the zero was the latest change, or the policy
     /// that held the record has gone.
     fn is_current(&self, wanted: &Wanted, note: &SleepNote) -> bool {
         self.scaling.generation.checked_sub(1) == Some(note.generation)
-            || !wanted.state.inventory.get(self.namespace).has_policy(&note.policy_uid)
+            || !wanted.view.inventory.get(self.namespace).has_policy(&note.policy_uid)
     }
 
     /// The version makes the patch fail if anyone, such as a waker, has written since.
@@ -165,20 +164,15 @@ impl Sleeper<'_> {
 
 /// Comes last, because wakers go by the status. With no operator, it would go on showing sleep.
 fn clear_statuses(wanted: &Wanted, plan: &mut Plan) {
-    for (namespace, workspace) in wanted.state.inventory.iter() {
+    for (namespace, workspace) in wanted.view.inventory.iter() {
         for (name, policy) in &workspace.policies {
             if policy.workloads().iter().all(|workload| workload.saved().is_none()) {
                 continue;
             }
-            let target = Target {
-                group: names::GROUP,
-                plural: "dehydrationpolicies",
-                namespace: Some(namespace.to_owned()),
-                name: name.to_string(),
-            };
+            let target = Target::new(names::GROUP, "dehydrationpolicies", namespace, name);
             let patch = json!([{"op": "add", "path": "/status", "value": {}}]);
             let steps = vec![Step::new(Some("status"), patch)];
-            plan.add(Edit { concern: CONCERN, target, verb: Verb::JsonPatch, steps, due: None });
+            plan.add(Edit { verb: Verb::JsonPatch, ..Edit::in_steps(CONCERN, target, steps) });
         }
     }
 }

@@ -33,15 +33,15 @@ pub(super) struct Router<'a> {
 }
 
 impl<'a> Router<'a> {
-    pub fn new(state: &'a ClusterView, policy: &'a DehydrationPolicy) -> Self {
+    pub fn new(view: &'a ClusterView, policy: &'a DehydrationPolicy) -> Self {
         let namespace = policy.metadata.namespace.as_deref().unwrap_or_default();
         let (workspace, waker) =
-            (state.inventory.get(namespace), names::waker_of(&policy.name_any()));
+            (view.inventory.get(namespace), names::waker_of(&policy.name_any()));
         let routes = policy.workloads().iter().flat_map(|workload| &workload.routes);
         Self {
             policy,
-            network: state.network(namespace),
-            namespace_labels: state.namespaces().get(namespace).map(|it| &it.labels),
+            network: view.network(namespace),
+            namespace_labels: view.namespaces().get(namespace).map(|it| &it.labels),
             waker_labels: workspace.workload(Kind::Deployment, &waker).map(|it| &it.labels),
             waker_pods: workspace.pods_of(Kind::Deployment, &waker).map(|(_, pod)| pod).collect(),
             taken: routes.map(|route| route.waker_port).collect(),

@@ -55,9 +55,9 @@ struct Found<'a> {
     record: Option<&'a WorkloadStatus>,
 }
 
-pub(super) fn survey(state: &ClusterView, policy: &DehydrationPolicy, now: Timestamp) -> Survey {
+pub(super) fn survey(view: &ClusterView, policy: &DehydrationPolicy, now: Timestamp) -> Survey {
     let namespace = policy.metadata.namespace.as_deref().unwrap_or_default();
-    let workspace = state.inventory.get(namespace);
+    let workspace = view.inventory.get(namespace);
     let mut found = Vec::new();
     for kind in WorkloadKind::ALL {
         for (name, workload) in workspace.workloads_of(kind.into()) {
@@ -74,13 +74,12 @@ pub(super) fn survey(state: &ClusterView, policy: &DehydrationPolicy, now: Times
     found.truncate(MAX_WORKLOADS);
     found.sort_by_key(|it| (it.kind, it.name));
 
-    let mut surveyor =
-        Surveyor { state, policy, namespace, now, router: Router::new(state, policy) };
+    let mut surveyor = Surveyor { view, policy, namespace, now, router: Router::new(view, policy) };
     let wakers = workspace.wakers_of(&policy.name_any());
     Survey {
         subjects: found.iter().map(|it| surveyor.subject(it)).collect(),
         wakers: wakers.iter().filter_map(|pod| pod.addresses.first().copied()).collect(),
-        anchor: handover::anchor_of(state, policy),
+        anchor: handover::anchor_of(view, policy),
         is_partial,
     }
 }
@@ -92,7 +91,7 @@ fn selects(policy: &DehydrationPolicy, workload: &Workload) -> bool {
 }
 
 struct Surveyor<'a> {
-    state: &'a ClusterView,
+    view: &'a ClusterView,
     policy: &'a DehydrationPolicy,
     namespace: &'a str,
     now: Timestamp,
@@ -101,9 +100,9 @@ struct Surveyor<'a> {
 
 impl Surveyor<'_> {
     fn subject(&mut self, found: &Found) -> Subject {
-        let Self { state, policy, namespace, .. } = *self;
+        let Self { view, policy, namespace, .. } = *self;
         let Found { kind, name, workload, scaling, record } = *found;
-        let pods: Vec<_> = state.inventory.get(namespace).pods_of(kind.into(), name).collect();
+        let pods: Vec<_> = view.inventory.get(namespace).pods_of(kind.into(), name).collect();
         let wake_at = scaling.wake_at().map(|text| {
             text.parse().map_err(|_| Blocker::InvalidWakeAt(text.chars().take(64).collect()))
         });
@@ -132,8 +131,8 @@ impl Surveyor<'_> {
                 && pods.len() == scaling.replicas as usize,
             size: record.and_then(|it| Some(scaling.change_since(it.saved()?))).unwrap_or_default(),
             is_diverted: in_sleep
-                .is_some_and(|it| handover::is_diverted(state, namespace, policy, it)),
-            serves: in_sleep.is_some_and(|it| handover::serves_again(state, namespace, it)),
+                .is_some_and(|it| handover::is_diverted(view, namespace, policy, it)),
+            serves: in_sleep.is_some_and(|it| handover::serves_again(view, namespace, it)),
         };
         let size = Sleep { replicas: scaling.replicas, generation: scaling.generation };
         Subject {
@@ -150,7 +149,7 @@ impl Surveyor<'_> {
     /// Whoever else decides its size.
     fn rival(&self, found: &Found) -> Option<Blocker> {
         let age = |policy: &DehydrationPolicy| (policy.creation_timestamp(), policy.name_any());
-        let policies = self.state.inventory.get(self.namespace).policies.values();
+        let policies = self.view.inventory.get(self.namespace).policies.values();
         let oldest = policies.filter(|it| selects(it, found.workload)).min_by_key(|it| age(it));
         if let Some(older) = oldest.filter(|oldest| age(oldest) < age(self.policy)) {
             return Some(Blocker::OlderPolicy(older.name_any()));
@@ -158,7 +157,7 @@ impl Surveyor<'_> {
         if let Some(owner) = &found.workload.owner {
             return Some(Blocker::OtherController(format!("the {} that owns it", owner.kind())));
         }
-        let mut autoscalers = self.state.network(self.namespace).autoscalers.values();
+        let mut autoscalers = self.view.network(self.namespace).autoscalers.values();
         let target = (Some(Kind::from(found.kind)), found.name);
         let has_keda = autoscalers.any(|it| it.is_kedas && (it.kind, &*it.name) == target);
         has_keda.then(|| Blocker::OtherController("KEDA".into()))

@@ -7,7 +7,7 @@ use futures::future::try_join_all;
 use http_body_util::{BodyExt, Limited};
 
 use super::{block::Blocker, survey::Subject};
-use crate::api::dehydration::{Finding, Question, REPORT_PORT};
+use crate::api::dehydration::{Question, REPORT_PORT, WakerAnswer};
 
 const MAX_ANSWER_BYTES: usize = 1024;
 
@@ -17,13 +17,13 @@ pub(super) struct Wakers<'a> {
 }
 
 impl Wakers<'_> {
-    /// Has each of them show that it could wake the workload.
+    /// Has each waker show that it could wake the workload.
     pub async fn check(&self, subject: &Subject) -> Result<(), Blocker> {
-        for finding in self.ask_all(Question::Check, subject).await? {
-            match finding {
-                Finding::Able => {}
-                Finding::Unable(why) => return Err(Blocker::WakerUnable(why)),
-                Finding::Demanded(_) => return Err(not_understood()),
+        for answer in self.ask_all(Question::Check, subject).await? {
+            match answer {
+                WakerAnswer::Able => {}
+                WakerAnswer::Unable(why) => return Err(Blocker::WakerUnable(why)),
+                WakerAnswer::Demanded(_) => return Err(not_understood()),
             }
         }
         Ok(())
@@ -35,8 +35,8 @@ impl Wakers<'_> {
         subject: &Subject,
         generation: i64,
     ) -> Result<bool, Blocker> {
-        let findings = self.ask_all(Question::Demand, subject).await?;
-        Ok(findings.contains(&Finding::Demanded(Some(generation))))
+        let answers = self.ask_all(Question::Demand, subject).await?;
+        Ok(answers.contains(&WakerAnswer::Demanded(Some(generation))))
     }
 
     /// A workload that only a timer wakes needs no waker.
@@ -44,7 +44,7 @@ impl Wakers<'_> {
         &self,
         question: Question,
         subject: &Subject,
-    ) -> Result<Vec<Finding>, Blocker> {
+    ) -> Result<Vec<WakerAnswer>, Blocker> {
         if subject.routes.is_empty() {
             return Ok(Vec::new());
         }
@@ -54,7 +54,12 @@ impl Wakers<'_> {
         try_join_all(self.addresses.iter().map(|it| self.ask(*it, question, &subject.uid))).await
     }
 
-    async fn ask(&self, waker: IpAddr, question: Question, uid: &str) -> Result<Finding, Blocker> {
+    async fn ask(
+        &self,
+        waker: IpAddr,
+        question: Question,
+        uid: &str,
+    ) -> Result<WakerAnswer, Blocker> {
         let address = SocketAddr::new(waker, REPORT_PORT);
         let request = self.http.get(format!("http://{address}{}{uid}", question.path_prefix()));
         let response = request.send().await.map_err(|error| {
@@ -62,8 +67,8 @@ impl Wakers<'_> {
             Blocker::WakerUnreachable(why.into())
         })?;
         let body = Limited::new(reqwest::Body::from(response), MAX_ANSWER_BYTES).collect().await;
-        let finding = body.ok().and_then(|body| serde_json::from_slice(&body.to_bytes()).ok());
-        finding.ok_or_else(not_understood)
+        let answer = body.ok().and_then(|body| serde_json::from_slice(&body.to_bytes()).ok());
+        answer.ok_or_else(not_understood)
     }
 }
 

@@ -1,11 +1,22 @@
 //! The kinds of work, which decide what a throttle does to it and how its usage is smoothed.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    IntoStaticStr,
+)]
 pub enum Class {
     Interactive,
     Realtime,
@@ -33,18 +44,6 @@ impl Class {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Interactive => "Interactive",
-            Self::Realtime => "Realtime",
-            Self::Background => "Background",
-            Self::Stream => "Stream",
-            Self::Critical => "Critical",
-        }
-    }
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }

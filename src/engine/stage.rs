@@ -1,14 +1,25 @@
 //! Judging a ledger: how full its three windows are, and the stage that follows.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use super::units::{Amount, div_ceil};
 
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
+    IntoStaticStr,
 )]
 pub enum Stage {
     #[default]
@@ -33,18 +44,7 @@ impl Stage {
     }
 
     pub fn name(self) -> &'static str {
-        match self {
-            Self::NotOverloaded => "NotOverloaded",
-            Self::InteractiveDelay => "InteractiveDelay",
-            Self::InteractiveRejected => "InteractiveRejected",
-            Self::AllRejected => "AllRejected",
-        }
-    }
-}
-
-impl fmt::Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }
 

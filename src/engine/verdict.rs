@@ -1,10 +1,9 @@
 //! What a throttle does to a piece of new work.
 
-use std::fmt;
-
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr};
 
 use super::{class::Class, stage::Stage, units::Millis};
 
@@ -58,7 +57,9 @@ pub struct Lift {
     pub until: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, IntoStaticStr,
+)]
 pub enum Reason {
     CarryForward,
     SurgeProtection,
@@ -166,16 +167,6 @@ impl Verdict {
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::CarryForward => "CarryForward",
-            Self::SurgeProtection => "SurgeProtection",
-            Self::WorkspaceLimit => "WorkspaceLimit",
-        }
-    }
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.name())
+        self.into()
     }
 }

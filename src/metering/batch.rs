@@ -50,9 +50,9 @@ impl<'a> Batch<'a> {
     ) -> Self {
         metering.set_meters(meters, reading.closed_until);
         let mut prepared = Vec::new();
-        for (meter, window) in meters.iter().zip(&reading.answers) {
+        for (meter, queried) in meters.iter().zip(&reading.answers) {
             let Some(state) = metering.meters.get_mut(&meter.name) else { continue };
-            let mut tracks = Tracks::new(meter, window);
+            let mut tracks = Tracks::new(meter, queried);
             for (namespace, membership) in &metering.members {
                 tracks.add_namespace(namespace, *membership, state, reading, pods);
             }
@@ -74,8 +74,8 @@ impl<'a> Batch<'a> {
         if !self.meters.iter().all(|(tracks, _)| self.is_complete(tracks, start, end)) {
             return None;
         }
-        // Older usage would have been paid for by timepoints that have closed idle. Booked at once,
-        // it would throttle a tenant that was within its SKU; this much cannot.
+        // Usage from before `recent` is billed, but makes no debt: the timepoints that would have paid
+        // for it have closed idle. Half of the shortest window cannot throttle a tenant within its SKU.
         let recent = start - policy.windows[0] as Millis * policy.timepoint / 2;
         for (tracks, anomalies) in &mut self.meters {
             let meter = tracks.meter;
@@ -103,10 +103,10 @@ impl<'a> Batch<'a> {
 
     fn is_complete(&self, tracks: &Tracks, start: Millis, end: Millis) -> bool {
         let Reading { now, settle, answering_since, timepoint, .. } = *self.reading;
-        let to = tracks.window.to;
+        let to = tracks.queried.to;
         if to < now {
             // A chunk of the past. After its last sample may come a gap, which is read on its own.
-            return end + settle <= to && start < tracks.frontier;
+            return end + settle <= to && start < tracks.newest_sample;
         }
         if self.lacks_series(tracks, start) {
             return false;
@@ -114,7 +114,7 @@ impl<'a> Batch<'a> {
         let (known_until, is_waiting) = if tracks.meter.kind == MeterKind::Gauge {
             (
                 to - to % gauge_step(timepoint),
-                tracks.window.sampled_until.is_some_and(|time| time < end),
+                tracks.queried.sampled_until.is_some_and(|time| time < end),
             )
         } else {
             let behind = &tracks.awaited[..tracks.awaited.partition_point(|time| *time < end)];
@@ -126,7 +126,7 @@ impl<'a> Batch<'a> {
     /// No samples after `start`, though a container has run for long enough to have some.
     fn lacks_series(&self, tracks: &Tracks, start: Millis) -> bool {
         let should_have = |started: Millis| started + self.reading.settle <= self.reading.now;
-        tracks.frontier <= start && tracks.running_since.is_some_and(should_have)
+        tracks.newest_sample <= start && tracks.running_since.is_some_and(should_have)
     }
 
     /// What is wrong with the answers, once the account has closed all that it can.
@@ -134,10 +134,10 @@ impl<'a> Batch<'a> {
         let Reading { now, settle, answering_since, .. } = *self.reading;
         let is_overdue = closed_until.max(answering_since) + settle <= now;
         self.meters.iter().find_map(|(tracks, _)| {
-            let is_silent = tracks.window.to == now && self.lacks_series(tracks, closed_until);
+            let is_silent = tracks.queried.to == now && self.lacks_series(tracks, closed_until);
             let error = if is_silent && (is_overdue || tracks.tracks.is_empty()) {
                 Error::NoSeries
-            } else if !tracks.window.answer.in_namespace("").is_empty() {
+            } else if !tracks.queried.answer.in_namespace("").is_empty() {
                 Error::MissingNamespace
             } else {
                 return None;
@@ -148,10 +148,10 @@ impl<'a> Batch<'a> {
 
     /// Whether there is more of the past to read at once.
     pub fn is_behind(&self) -> bool {
-        self.reading.answers.iter().any(|window| window.to < self.reading.now)
+        self.reading.answers.iter().any(|queried| queried.to < self.reading.now)
     }
 
-    /// Stores the cursors, and returns each meter's anomalies about what was closed.
+    /// Stores the cursors, and returns each meter's anomalies in the timepoints that were closed.
     pub fn finish(self, closed_until: Millis) -> Vec<(&'a str, MeterAnomalies)> {
         let closed = self.reading.closed_until + 1..=closed_until;
         let finish = |(tracks, mut anomalies): (Tracks<'a>, MeterAnomalies)| {

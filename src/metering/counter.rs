@@ -36,12 +36,12 @@ struct Point {
 }
 
 #[derive(Debug)]
-pub(super) struct Path {
+pub(super) struct CounterLine {
     pub cursor: Cursor,
     points: VecDeque<Point>,
 }
 
-impl Path {
+impl CounterLine {
     /// `samples` are sound and not empty; `dropped` gets the times of those that do not fit.
     /// `run` is given for a container's own counter.
     pub fn new(
@@ -64,9 +64,9 @@ impl Path {
         let fresh = &samples[samples.partition_point(|sample| sample.time <= cursor.time)..];
         for (index, sample) in fresh.iter().enumerate() {
             match next_point(meter, path.last(), *sample, fresh.get(index + 1)) {
-                Next::Point(point) => path.points.push_back(point),
-                Next::Drop => dropped.push(sample.time),
-                Next::Wait => {}
+                NextPoint::Point(point) => path.points.push_back(point),
+                NextPoint::Drop => dropped.push(sample.time),
+                NextPoint::Wait => {}
             }
         }
         if let Some((birth, finished)) = birth.zip(run.and_then(|run| run.finished)) {
@@ -116,23 +116,23 @@ impl Path {
     }
 }
 
-enum Next {
+enum NextPoint {
     Point(Point),
     Drop,
     Wait,
 }
 
 /// A sample that falls or leaps is judged by the one after it: a glitch comes back, a reset does not.
-fn next_point(meter: &Meter, last: Sample, sample: Sample, after: Option<&Sample>) -> Next {
-    let point = |restart| Next::Point(Point { sample, restart });
+fn next_point(meter: &Meter, last: Sample, sample: Sample, after: Option<&Sample>) -> NextPoint {
+    let point = |restart| NextPoint::Point(Point { sample, restart });
     if can_follow(meter, last, sample) {
         return point(None);
     }
     let is_step_back = (last.value / 2.0..last.value).contains(&sample.value);
     match after {
-        _ if is_step_back => Next::Drop,
-        None => Next::Wait,
-        Some(after) if can_follow(meter, last, *after) => Next::Drop,
+        _ if is_step_back => NextPoint::Drop,
+        None => NextPoint::Wait,
+        Some(after) if can_follow(meter, last, *after) => NextPoint::Drop,
         Some(_) if can_follow(meter, Sample { value: 0.0, ..last }, sample) => point(Some(0.0)),
         // It has moved for good, by more than could have been used: go on from there.
         Some(_) => point(Some(sample.value)),

@@ -15,7 +15,8 @@ use crate::{
 const CHUNK: Millis = 600_000;
 /// Capacities that are no further behind than three timepoints, within these bounds, ask the same
 /// question and so share it. Any other asks only about its own namespaces.
-const SHARED_SPAN: (Millis, Millis) = (60_000, 180_000);
+const MIN_SHARED_SPAN: Millis = 60_000;
+const MAX_SHARED_SPAN: Millis = 180_000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("meter {meter:?}: {error}")]
@@ -66,7 +67,7 @@ impl Reading {
     }
 }
 
-/// Reads for one Capacity. Losing it costs only time.
+/// Reads for one Capacity. It is not stored: a new reader only repeats some queries.
 pub struct MeterReader {
     client: Arc<Client>,
     timepoint: Millis,
@@ -81,7 +82,7 @@ pub struct MeterReader {
 struct Progress {
     /// Up to here, the Capacity is known to have no samples that are still unbooked.
     empty_until: Millis,
-    /// It had none at all up to the last read.
+    /// The last read found no sample of the Capacity.
     was_silent: bool,
     /// Samples have come back, and maybe not yet all of them.
     has_resumed: bool,
@@ -173,16 +174,13 @@ impl MeterReader {
         to: Millis,
         now: Millis,
     ) -> Query {
-        let shared_from = now - (3 * self.timepoint).clamp(SHARED_SPAN.0, SHARED_SPAN.1);
+        let shared_from = now - (3 * self.timepoint).clamp(MIN_SHARED_SPAN, MAX_SHARED_SPAN);
         if from >= shared_from {
             return meter.query(shared_from, to, self.timepoint);
         }
         let members: Vec<String> = metering.members.keys().cloned().collect();
-        meter.clone().narrowed_to(&members).as_ref().unwrap_or(meter).query(
-            from,
-            to,
-            self.timepoint,
-        )
+        let narrowed = meter.clone().narrowed_to(&members);
+        narrowed.as_ref().unwrap_or(meter).query(from, to, self.timepoint)
     }
 
     /// An expression's values do not tell how old its samples are, so that is asked separately.

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Meter, PodFacts, Run,
-    counter::Path,
+    counter::CounterLine,
     gauge::Steps,
     meter::{MeterKind, gauge_step},
     progress::{Membership, MeterState},
@@ -17,7 +17,7 @@ use crate::{
 
 /// Time for a container's last scrape to be stored, before its tail is estimated.
 const LAST_SCRAPE_WITHIN: Millis = 5000;
-/// The cursor of an ended series outlives every window that could still show the series.
+/// The cursor of an ended series outlives every query that could still show the series.
 const KEEP_ENDED_CURSORS: Millis = 900_000;
 /// Any other series may come back from a gap of this length, and be charged for it.
 const KEEP_CURSORS: Millis = 7 * 86_400_000;
@@ -33,16 +33,15 @@ pub(super) struct Track<'a> {
 }
 
 enum Shape {
-    Counter(Path),
+    Counter(CounterLine),
     Gauge(Steps),
 }
 
 pub(super) struct Tracks<'a> {
     pub meter: &'a Meter,
-    pub window: &'a MeterAnswer,
+    pub queried: &'a MeterAnswer,
     pub tracks: Vec<Track<'a>>,
-    /// The time of the newest sample.
-    pub frontier: Millis,
+    pub newest_sample: Millis,
     /// The newest point of each series that may get more, sorted.
     pub awaited: Vec<Millis>,
     /// The times of samples that were dropped.
@@ -54,12 +53,12 @@ pub(super) struct Tracks<'a> {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(meter: &'a Meter, window: &'a MeterAnswer) -> Self {
+    pub fn new(meter: &'a Meter, queried: &'a MeterAnswer) -> Self {
         Self {
             meter,
-            window,
+            queried,
             tracks: Vec::new(),
-            frontier: Millis::MIN,
+            newest_sample: Millis::MIN,
             awaited: Vec::new(),
             dropped: Vec::new(),
             running_since: None,
@@ -75,23 +74,25 @@ impl<'a> Tracks<'a> {
         reading: &Reading,
         pods: &dyn PodFacts,
     ) {
-        let (meter, all_series) = (self.meter, self.window.answer.in_namespace(namespace));
+        let (meter, all_series) = (self.meter, self.queried.answer.in_namespace(namespace));
         let runs = self.match_runs(namespace, membership, all_series, pods);
         for (series, run) in all_series.iter().zip(runs) {
             let (samples, unsound): (Vec<Sample>, Vec<Sample>) =
                 series.samples.iter().partition(|sample| meter.is_sound(sample.value));
             self.dropped.extend(unsound.iter().map(|sample| sample.time));
-            self.frontier = self.frontier.max(series.samples.last().map_or(0, |last| last.time));
+            self.newest_sample =
+                self.newest_sample.max(series.samples.last().map_or(0, |last| last.time));
             let ended = pods.ended(namespace, &series.pod);
             let mut until = membership.left.unwrap_or(Millis::MAX);
             let shape = if meter.kind == MeterKind::Gauge {
                 until = until.min(ended.unwrap_or(Millis::MAX));
                 Shape::Gauge(Steps { samples, step: gauge_step(reading.timepoint) })
             } else {
-                let is_past = |end: &Millis| end + LAST_SCRAPE_WITHIN <= self.window.to;
+                let is_past = |end: &Millis| end + LAST_SCRAPE_WITHIN <= self.queried.to;
                 let run = run.map(|run| Run { finished: run.finished.filter(is_past), ..run });
                 let cursor = state.cursors.get(&series.identity).copied();
-                let Some(mut path) = Path::new(meter, cursor, &samples, run, &mut self.dropped)
+                let Some(mut path) =
+                    CounterLine::new(meter, cursor, &samples, run, &mut self.dropped)
                 else {
                     continue;
                 };
@@ -143,7 +144,7 @@ impl<'a> Tracks<'a> {
         runs
     }
 
-    fn paths(&self) -> impl Iterator<Item = (u64, &Path)> {
+    fn paths(&self) -> impl Iterator<Item = (u64, &CounterLine)> {
         self.tracks.iter().filter_map(|track| match &track.shape {
             Shape::Counter(path) => Some((track.series.identity, path)),
             Shape::Gauge(_) => None,

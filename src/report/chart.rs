@@ -9,7 +9,7 @@ use super::figures::number;
 
 const HEIGHT: f64 = 1000.0;
 
-pub struct Series {
+pub struct ChartSeries {
     pub name: String,
     /// Classes of the style sheet: `area` or `line`, and a colour.
     pub style: String,
@@ -17,7 +17,7 @@ pub struct Series {
     pub values: Vec<f64>,
 }
 
-impl Series {
+impl ChartSeries {
     pub fn new(name: impl Into<String>, style: &str, values: impl Iterator<Item = f64>) -> Self {
         Self { name: name.into(), style: style.to_owned(), values: values.collect() }
     }
@@ -27,7 +27,7 @@ pub struct Chart {
     pub title: &'static str,
     pub note: String,
     /// Areas hide those before them.
-    pub series: Vec<Series>,
+    pub series: Vec<ChartSeries>,
     /// Higher values run off the top, so that they cannot flatten the level that matters.
     pub cut_off_at: f64,
     pub tall: bool,
@@ -95,7 +95,7 @@ impl Chart {
     }
 }
 
-fn outline(series: &Series, axis: &Axis) -> String {
+fn outline(series: &ChartSeries, axis: &Axis) -> String {
     let is_area = series.style.starts_with("area");
     let floor = axis.depth(0.0);
     let depths: Vec<_> = series.values.iter().map(|value| axis.depth(*value)).collect();

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::printable;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
-pub enum Level {
+pub enum FindingLevel {
     Ok,
     Warning,
     Failed,
@@ -16,7 +16,7 @@ pub enum Level {
 #[derive(Serialize)]
 pub struct Finding {
     pub check: &'static str,
-    pub level: Level,
+    pub level: FindingLevel,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mend: Option<String>,
@@ -28,15 +28,15 @@ pub struct Check(pub &'static str);
 
 impl Check {
     pub fn ok(self, message: impl Into<String>) -> Finding {
-        Finding { check: self.0, level: Level::Ok, message: message.into(), mend: None }
+        Finding { check: self.0, level: FindingLevel::Ok, message: message.into(), mend: None }
     }
 
     pub fn warning(self, message: impl Into<String>, mend: impl Into<String>) -> Finding {
-        Finding { level: Level::Warning, mend: Some(mend.into()), ..self.ok(message) }
+        Finding { level: FindingLevel::Warning, mend: Some(mend.into()), ..self.ok(message) }
     }
 
     pub fn failed(self, message: impl Into<String>, mend: impl Into<String>) -> Finding {
-        Finding { level: Level::Failed, ..self.warning(message, mend) }
+        Finding { level: FindingLevel::Failed, ..self.warning(message, mend) }
     }
 }
 
@@ -45,7 +45,7 @@ pub struct Findings(pub Vec<Finding>);
 
 impl Findings {
     pub fn failures(&self) -> usize {
-        self.0.iter().filter(|finding| finding.level == Level::Failed).count()
+        self.0.iter().filter(|finding| finding.level == FindingLevel::Failed).count()
     }
 }
 
@@ -53,9 +53,9 @@ impl fmt::Display for Findings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for Finding { check, level, message, mend } in &self.0 {
             let level = match level {
-                Level::Ok => "ok",
-                Level::Warning => "warning",
-                Level::Failed => "FAILED",
+                FindingLevel::Ok => "ok",
+                FindingLevel::Warning => "warning",
+                FindingLevel::Failed => "FAILED",
             };
             writeln!(f, "{level:<9}{check}: {}", printable(message))?;
             mend.iter().try_for_each(|mend| writeln!(f, "{:<9}{}", "", printable(mend)))?;

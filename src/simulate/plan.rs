@@ -47,8 +47,8 @@ impl Search<'_> {
             trials.push(self.trial(Setting::fixed(units))?);
             scaling.extend(self.with_autoscale(Setting::fixed(units))?);
         }
-        // The base sets the sizes above it, so cost goes up and down with it, and none can be skipped
-        // until it alone costs too much.
+        // Autoscale's steps start from the base, so a larger base may cost more or less. Bases are
+        // tried until the base alone costs more than a setting that never throttles.
         let hours = fixed.summary.minutes() / 60.0;
         let bases = successors(Some(1), |units| Some(units + 1 + units / 32));
         for units in bases.take_while(|units| *units < enough).filter(|it| !shown.contains(it)) {
@@ -82,13 +82,13 @@ impl Search<'_> {
         self.threshold(too_small, units, Setting::fixed)
     }
 
-    /// With as much room as it asks for, or as the spec allows.
+    /// Tries `base` with autoscale, up to the `maxSku` of the spec or else without a bound.
     fn with_autoscale(&self, base: Setting) -> Result<Option<Trial>, PlanError> {
         let ceiling = self.spec.autoscale.as_ref().map_or(u32::MAX, |it| it.max_sku.units());
         if self.autoscale_price.is_none() || ceiling <= base.sku.units() {
             return Ok(None);
         }
-        // Sizes that it never reached make no difference to the run.
+        // Sizes that autoscale never reached make no difference to the run.
         let mut trial = self.trial(base.up_to(ceiling))?;
         trial.setting = base.up_to(trial.summary.peak.sku.units());
         Ok(Some(trial))

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::{
-    spread::{Lane, Spreader},
-    usage::{Flow, Usage},
+    spread::{Spreader, UsageLane},
+    usage::{Usage, UsageFlow},
 };
 use crate::{
     engine::{Account, Amount, Class, Millis, Policy, Reason, Stage, Throttle, Verdict, timestamp},
@@ -34,7 +34,7 @@ pub struct Replay<'a> {
     pub(super) account: Account,
     pub(super) outcomes: Vec<WorkspaceOutcome>,
     pub(super) refusals: BTreeMap<Refused, u64>,
-    waiting: &'a [Flow],
+    waiting: &'a [UsageFlow],
     spreader: Spreader,
     /// `None` while it would admit everything, or there is nothing to judge.
     throttle: Option<Throttle>,
@@ -67,7 +67,7 @@ impl<'a> Replay<'a> {
         round_up(self.usage_ends) + round_up(self.tail)
     }
 
-    fn submit(&mut self, flow: &Flow) -> Operations {
+    fn submit(&mut self, flow: &UsageFlow) -> Operations {
         let mut counted = Operations::default();
         let mut start = flow.start;
         let outcome = &mut self.outcomes[flow.workspace as usize];
@@ -97,10 +97,10 @@ impl<'a> Replay<'a> {
         }
         if runs {
             outcome.booked += flow.amount();
-            self.usage_ends = self.usage_ends.max(Flow { start, ..*flow }.end());
+            self.usage_ends = self.usage_ends.max(UsageFlow { start, ..*flow }.end());
             // Only a workspace limit asks whose usage it is, and one lane is quicker than many.
             let workspace = if self.policy.workspace_limit.is_some() { flow.workspace } else { 0 };
-            let lane = Lane { workspace, smoothing: flow.class.smoothing() };
+            let lane = UsageLane { workspace, smoothing: flow.class.smoothing() };
             self.spreader.add(lane, start, flow.duration, flow.amount());
         }
         counted
@@ -123,7 +123,7 @@ impl<'a> Replay<'a> {
     }
 }
 
-/// Whatever the mode, because Audit counts what it would have done.
+/// The verdict as if enforced, because in Audit mode a run counts what would have been held back.
 fn verdict_on(throttle: Option<&Throttle>, workspace: &str, class: Class, at: Millis) -> Verdict {
     throttle.map_or(Verdict::Admit, |it| it.if_enforced(workspace, class, timestamp(at)))
 }

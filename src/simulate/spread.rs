@@ -6,12 +6,12 @@ use crate::engine::{Amount, Millis, Smoothing};
 
 /// Usage that is charged together: a workspace, and how it is smoothed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lane {
+pub struct UsageLane {
     pub workspace: u32,
     pub smoothing: Smoothing,
 }
 
-impl Lane {
+impl UsageLane {
     fn index(self) -> usize {
         self.workspace as usize * 2 + usize::from(self.smoothing == Smoothing::Background)
     }
@@ -31,9 +31,9 @@ pub struct Spreader {
     open: Millis,
     /// `None` for a lane that is not in `busy`.
     levels: Vec<Option<Level>>,
-    busy: Vec<Lane>,
+    busy: Vec<UsageLane>,
     /// By the start of the timepoint in which they take effect.
-    changes: BTreeMap<Millis, Vec<(Lane, Level)>>,
+    changes: BTreeMap<Millis, Vec<(UsageLane, Level)>>,
 }
 
 impl Spreader {
@@ -44,7 +44,7 @@ impl Spreader {
 
     /// Spreads `amount` from `start`, which is in the open timepoint or later. The last timepoint
     /// takes what rounding leaves over.
-    pub fn add(&mut self, lane: Lane, start: Millis, duration: Millis, amount: Amount) {
+    pub fn add(&mut self, lane: UsageLane, start: Millis, duration: Millis, amount: Amount) {
         let first = start - start.rem_euclid(self.timepoint);
         let in_first = first + self.timepoint - start;
         if duration <= in_first {
@@ -59,7 +59,7 @@ impl Spreader {
         self.change(last, lane, Level { once: rest, each: -each });
     }
 
-    fn change(&mut self, at: Millis, lane: Lane, change: Level) {
+    fn change(&mut self, at: Millis, lane: UsageLane, change: Level) {
         if at > self.open {
             return self.changes.entry(at).or_default().push((lane, change));
         }
@@ -72,7 +72,7 @@ impl Spreader {
     }
 
     /// Hands over each lane's usage in the open timepoint, and opens the next.
-    pub fn close(&mut self, mut charge: impl FnMut(Lane, Amount)) {
+    pub fn close(&mut self, mut charge: impl FnMut(UsageLane, Amount)) {
         self.busy.retain(|lane| {
             let slot = &mut self.levels[lane.index()];
             let Level { once, each } = slot.unwrap_or_default();
@@ -98,7 +98,7 @@ mod tests {
             let (start, duration) = (random.i64(0..90), random.i64(1..300));
             let amount = random.i128(0..1_000_000_000);
             let mut spreader = Spreader::new(30, 0, 1);
-            let lane = Lane { workspace: 0, smoothing: Smoothing::Background };
+            let lane = UsageLane { workspace: 0, smoothing: Smoothing::Background };
             spreader.add(lane, start, duration, amount);
 
             let mut total = 0;

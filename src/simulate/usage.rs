@@ -21,7 +21,7 @@ pub fn is_namespace(name: &str) -> bool {
 
 /// An amount that is used evenly over a stretch of time.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Flow {
+pub(super) struct UsageFlow {
     pub start: Millis,
     /// Zero means at once.
     pub duration: Millis,
@@ -32,7 +32,7 @@ pub(super) struct Flow {
     pub class: Class,
 }
 
-impl Flow {
+impl UsageFlow {
     pub fn amount(&self) -> Amount {
         self.micro_cu_seconds.into()
     }
@@ -46,7 +46,7 @@ impl Flow {
 #[derive(Debug)]
 pub struct Usage {
     /// In the order of their starts.
-    pub(super) flows: Vec<Flow>,
+    pub(super) flows: Vec<UsageFlow>,
     /// Whether flows are operations that a throttle may delay or refuse, or only measurements.
     pub(super) judged: bool,
     pub(super) period: Range<Millis>,

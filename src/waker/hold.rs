@@ -11,9 +11,9 @@ use tokio::{
 use super::{Waker, listeners::Listener};
 use crate::runtime::serve::tune_for_relay;
 
-/// Waiting for a pod. One more still wakes its workload, but is closed at once.
+/// Connections that wait for a pod. A further connection still wakes its workload, but is closed.
 pub const MAX_HELD: usize = 1000;
-/// Held or joined.
+/// Connections that wait for a pod, or are joined to one.
 pub const MAX_CONNECTIONS: usize = 4000;
 const BUFFER_BYTES: usize = 8 << 10;
 /// A pod whose backlog is full drops the SYN, and the kernel would wait a second to repeat it.
@@ -22,7 +22,8 @@ pub(super) const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// A pod without a readiness probe is ready before it listens.
 const RETRY_REFUSED: Duration = Duration::from_millis(50);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 enum Dropped {
     #[error("no workload is behind this port")]
     NoRoute,
@@ -36,11 +37,7 @@ impl Waker {
     pub(super) async fn admit(self: Arc<Self>, client: TcpStream, port: u16) {
         if let Err(closed) = self.join(client, port).await {
             tracing::debug!(port, why = %closed, "closed a connection");
-            self.count(match closed {
-                Dropped::NoRoute => "no_route",
-                Dropped::OverLimit => "over_limit",
-                Dropped::TimedOut => "timed_out",
-            });
+            self.count(closed.into());
         }
     }
 

@@ -12,7 +12,7 @@ use super::{
     hold::{CONNECT_TIMEOUT, connect},
 };
 use crate::{
-    api::dehydration::{Finding, Question},
+    api::dehydration::{Question, WakerAnswer},
     cluster::describe,
     runtime::serve::{self, Request, Response},
 };
@@ -47,15 +47,17 @@ impl Waker {
         let asked = Question::ALL
             .into_iter()
             .find_map(|question| Some((question, path.strip_prefix(question.path_prefix())?)));
-        let finding = match asked {
+        let answer = match asked {
             Some((Question::Check, uid)) => match self.check(uid).await {
-                Ok(()) => Finding::Able,
-                Err(unable) => Finding::Unable(unable.to_string()),
+                Ok(()) => WakerAnswer::Able,
+                Err(unable) => WakerAnswer::Unable(unable.to_string()),
             },
-            Some((Question::Demand, uid)) => Finding::Demanded(self.demands.lock().generation(uid)),
+            Some((Question::Demand, uid)) => {
+                WakerAnswer::Demanded(self.demands.lock().generation(uid))
+            }
             None => return serve::text(StatusCode::NOT_FOUND, "try /check/UID or /demand/UID"),
         };
-        serve::respond(StatusCode::OK, "application/json", json!(finding).to_string())
+        serve::respond(StatusCode::OK, "application/json", json!(answer).to_string())
     }
 
     /// Goes through a wake without its effect. The pods come last, as they may count it as use.

@@ -44,7 +44,7 @@ pub fn classify(rules: &[ClassRule], work: Work) -> Classed {
             "Pod" if !work.labels.iter().any(|(key, _)| BATCH_LABELS.contains(&key)) => {
                 (Class::Interactive, None)
             }
-            // They run long, and their day should average out.
+            // A Deployment runs all day, so its usage is smoothed over a day.
             "Deployment" | "ReplicaSet" => (Class::Interactive, Some(Smoothing::Background)),
             _ => (Class::Background, None),
         },

@@ -83,13 +83,13 @@ impl NamespaceInventory {
         of_kind.map(|(name, workload)| (&**name, &**workload))
     }
 
-    /// Also those that terminate.
+    /// A workload's pods, including those that are terminating.
     pub fn pods_of<'a>(
         &'a self,
         kind: Kind,
         name: &str,
     ) -> impl Iterator<Item = (&'a str, &'a Pod)> {
-        // Their names start with their workload's, cut to leave room for a suffix.
+        // The pods' names start with their workload's, cut to leave room for a suffix.
         let prefix = &name[..name.floor_char_boundary(58)];
         let from = (Bound::Included(prefix), Bound::Unbounded);
         let near =
@@ -121,7 +121,7 @@ impl NamespaceInventory {
         self.pods.get(name).map(|pod| &**pod).or_else(|| self.departed.get(name)?.last())
     }
 
-    /// Those that are there and those that are remembered.
+    /// The pods that exist, and the deleted pods that are still remembered.
     pub fn all_pods(&self) -> impl Iterator<Item = (&str, &Pod)> {
         let departed = self.departed.iter();
         let departed = departed.flat_map(|(name, pods)| pods.iter().map(move |pod| (&**name, pod)));

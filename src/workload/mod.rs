@@ -15,7 +15,7 @@ pub use class::{Classed, Work, classify};
 pub use inventory::{Inventory, NamespaceInventory, Trace};
 pub use manifest::Manifest;
 pub use new_work::{Attempt, Operation, Requester, Start, WorkStatus, judge};
-pub use pod::{Container, Life, Pod};
+pub use pod::{Life, Pod, PodContainer};
 pub use scaling::{Scaling, SizeChange};
 pub use template::{Kind, OwnerRef, Workload};
 

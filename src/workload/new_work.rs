@@ -1,5 +1,5 @@
-//! Tells new work from work in flight. A chain of objects is judged once, at its root, and in doubt
-//! it is in flight.
+//! Tells new work from work in flight. A Job is judged when it is created, and its pods are not: a chain
+//! of objects is judged once, at its root. In doubt, work is in flight.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -63,7 +63,7 @@ pub enum WorkStatus {
 /// How new work starts, which decides whether it can wait.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Start {
-    /// A pod that nobody is waiting on: it can be gated, also for long.
+    /// A pod without an owner. No controller times out on it, so it can be delayed or held.
     LonePod,
     /// The first pod of another controller's object: it can be delayed.
     FirstChild,
@@ -210,7 +210,7 @@ impl Judge<'_> {
         WorkStatus::New { class: self.class_of(new, OwnerRef::of(&old.metadata).as_ref()), start }
     }
 
-    /// `startTime` does not tell: suspending a Job can clear it.
+    /// Whether a suspended Job has ever run. Its `startTime` does not tell, as suspending can clear it.
     fn has_run(&self, job: &Manifest) -> bool {
         let status = &job.status;
         let suspended_at =

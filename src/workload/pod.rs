@@ -19,7 +19,7 @@ pub struct Pod {
     pub created: Timestamp,
     pub labels: Labels,
     pub owner: Option<OwnerRef>,
-    pub containers: Box<[Container]>,
+    pub containers: Box<[PodContainer]>,
     pub running: bool,
     /// `None` also while it terminates.
     pub ready_since: Option<Millis>,
@@ -35,7 +35,7 @@ pub struct Pod {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Container {
+pub struct PodContainer {
     pub name: Box<str>,
     pub is_init: bool,
     pub cpu_request: Quantity,
@@ -76,9 +76,9 @@ impl From<Manifest> for Pod {
             && metadata.deletion_timestamp.is_none();
         let regular = spec.containers.iter().map(|container| (container, false));
         let init = spec.init_containers.iter().map(|container| (container, true));
-        let containers: Box<[Container]> = regular
+        let containers: Box<[PodContainer]> = regular
             .chain(init)
-            .map(|(container, is_init)| Container::new(container, is_init, &status))
+            .map(|(container, is_init)| PodContainer::new(container, is_init, &status))
             .collect();
         let created = metadata.creation_timestamp.unwrap_or_default();
         let lives = containers.iter().flat_map(|container| &container.lives);
@@ -120,7 +120,7 @@ fn memory_request(spec: &manifest::Spec) -> Quantity {
     of(&spec.resources).unwrap_or(Quantity::from_millis(sum))
 }
 
-impl Container {
+impl PodContainer {
     fn new(spec: &manifest::Container, is_init: bool, status: &manifest::Status) -> Self {
         let mut statuses = status.container_statuses.iter().chain(&status.init_container_statuses);
         let status = statuses.find(|status| status.name == spec.name);

@@ -1,6 +1,7 @@
 //! What is remembered of an object that makes pods from a template.
 
 use jiff::Timestamp;
+use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
 use crate::api::Labels;
 
 /// The kinds whose controllers are part of Kubernetes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
 pub enum Kind {
     Pod,
     Job,
@@ -24,41 +25,31 @@ pub enum Kind {
 }
 
 impl Kind {
-    const TABLE: [(Self, &str, &str, &str); 9] = [
-        (Self::Pod, "Pod", "", "pods"),
-        (Self::Job, "Job", "batch", "jobs"),
-        (Self::CronJob, "CronJob", "batch", "cronjobs"),
-        (Self::Deployment, "Deployment", "apps", "deployments"),
-        (Self::ReplicaSet, "ReplicaSet", "apps", "replicasets"),
-        (Self::StatefulSet, "StatefulSet", "apps", "statefulsets"),
-        (Self::DaemonSet, "DaemonSet", "apps", "daemonsets"),
-        (Self::ReplicationController, "ReplicationController", "", "replicationcontrollers"),
-        (
-            Self::HorizontalPodAutoscaler,
-            "HorizontalPodAutoscaler",
-            "autoscaling",
-            "horizontalpodautoscalers",
-        ),
-    ];
-
     pub fn name(self) -> &'static str {
-        Self::TABLE[self as usize].1
+        self.into()
     }
 
     pub fn group(self) -> &'static str {
-        Self::TABLE[self as usize].2
+        match self {
+            Self::Pod | Self::ReplicationController => "",
+            Self::Job | Self::CronJob => "batch",
+            Self::Deployment | Self::ReplicaSet | Self::StatefulSet | Self::DaemonSet => "apps",
+            Self::HorizontalPodAutoscaler => "autoscaling",
+        }
     }
 
-    pub fn plural(self) -> &'static str {
-        Self::TABLE[self as usize].3
+    pub fn plural(self) -> String {
+        self.name().to_lowercase() + "s"
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        Self::TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+        Self::iter().find(|kind| kind.name() == name)
     }
 
     pub fn of_resource(group: &str, plural: &str) -> Option<Self> {
-        Self::TABLE.iter().find(|row| (row.2, row.3) == (group, plural)).map(|row| row.0)
+        let singular = plural.strip_suffix('s')?;
+        Self::iter()
+            .find(|kind| kind.group() == group && kind.name().eq_ignore_ascii_case(singular))
     }
 }
 

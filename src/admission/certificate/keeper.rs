@@ -23,7 +23,7 @@ use crate::{
     cluster::{Cluster, describe},
 };
 
-/// By then every replica serves the new certificate.
+/// After this long, every replica serves the new certificate.
 const KEEP_OLD_CAS: Duration = Duration::from_secs(60);
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 

@@ -7,11 +7,11 @@ mod waker;
 
 pub use sleep::{Sleep, SleepNote, SleepPhase};
 pub use spec::{
-    Activity, Bytes, Criteria, DEFAULT_WAKE_TIMEOUT, DehydrationPolicy, DehydrationPolicySpec,
-    Mode, Percents, Waker,
+    Activity, ByteBounds, Criteria, DEFAULT_WAKE_TIMEOUT, DehydrationPolicy, DehydrationPolicySpec,
+    Mode, PercentBounds, WakerSpec,
 };
 pub use status::{
     DehydrationPolicyStatus, MAX_ROUTES, MAX_WORKLOADS, Route, WorkloadKind, WorkloadState,
     WorkloadStatus,
 };
-pub use waker::{Finding, Question, REPORT_PORT, ROUTE_PORTS};
+pub use waker::{Question, REPORT_PORT, ROUTE_PORTS, WakerAnswer};

@@ -87,7 +87,7 @@ pub struct DehydrationPolicySpec {
     pub wake_timeout: Duration,
     /// The pods that take connections while a workload sleeps.
     #[serde(default)]
-    pub waker: Waker,
+    pub waker: WakerSpec,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -129,10 +129,10 @@ pub struct Activity {
 pub struct Criteria {
     /// The memory that the selected pods use.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub working_set: Option<Bytes>,
+    pub working_set: Option<ByteBounds>,
     /// The memory that the selected pods request.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub requests: Option<Bytes>,
+    pub requests: Option<ByteBounds>,
     /// How much of the memory of a workload's fullest node is in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -140,7 +140,7 @@ pub struct Criteria {
         "fieldPath": ".maximalPercent",
         "message": "must be from optimalPercent to 100",
     }]))]
-    pub node_memory: Option<Percents>,
+    pub node_memory: Option<PercentBounds>,
     /// The interactiveDelayPercent of the namespace's Capacity.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(extend("x-kubernetes-validations" = [{
@@ -148,7 +148,7 @@ pub struct Criteria {
         "fieldPath": ".maximalPercent",
         "message": "must be at least optimalPercent",
     }]))]
-    pub capacity_debt: Option<Percents>,
+    pub capacity_debt: Option<PercentBounds>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -157,7 +157,7 @@ pub struct Criteria {
     "fieldPath": ".maximal",
     "message": "must be at least optimal",
 }]))]
-pub struct Bytes {
+pub struct ByteBounds {
     /// Up to this, the threshold is maxThreshold.
     pub optimal: Quantity,
     /// From this, the threshold is minThreshold.
@@ -166,7 +166,7 @@ pub struct Bytes {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Percents {
+pub struct PercentBounds {
     /// Up to this, the threshold is maxThreshold.
     #[schemars(range(min = 0))]
     pub optimal_percent: i32,
@@ -185,7 +185,7 @@ pub enum Mode {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Waker {
+pub struct WakerSpec {
     /// How many run. With one, connections to sleeping workloads fail while it is replaced.
     #[schemars(range(min = 1, max = 5))]
     pub replicas: i32,
@@ -194,7 +194,7 @@ pub struct Waker {
     pub pod_template: Option<PodTemplate>,
 }
 
-impl Default for Waker {
+impl Default for WakerSpec {
     fn default() -> Self {
         Self { replicas: 2, pod_template: None }
     }
@@ -209,7 +209,7 @@ fn default_wake_timeout() -> Duration {
 }
 
 fn default_criteria() -> Criteria {
-    let node_memory = Some(Percents { optimal_percent: 90, maximal_percent: 95 });
+    let node_memory = Some(PercentBounds { optimal_percent: 90, maximal_percent: 95 });
     Criteria { node_memory, ..Criteria::default() }
 }
 

@@ -91,7 +91,9 @@ pub enum WorkloadKind {
     StatefulSet,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumIter,
+)]
 pub enum WorkloadState {
     Active,
     Idle,
@@ -114,11 +116,6 @@ pub struct Route {
 
 impl WorkloadKind {
     pub const ALL: [Self; 2] = [Self::Deployment, Self::StatefulSet];
-}
-
-impl WorkloadState {
-    pub const ALL: [Self; 5] =
-        [Self::Active, Self::Idle, Self::Dehydrated, Self::Rehydrating, Self::Blocked];
 }
 
 impl fmt::Display for WorkloadStatus {

@@ -19,7 +19,7 @@ pub enum Question {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Finding {
+pub enum WakerAnswer {
     Able,
     Unable(String),
     /// The generation of the last sleep during which a connection came.

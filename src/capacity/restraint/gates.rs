@@ -36,33 +36,23 @@ struct Held<'a> {
 impl Restraint for Gates {
     fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
         let mut held = Vec::new();
-        for (namespace, workspace) in wanted.state.inventory.iter() {
+        for (namespace, workspace) in wanted.view.inventory.iter() {
             for (name, pod) in &workspace.pods {
                 if pod.is_held() && pod.gated {
                     let work = workspace.work_of(namespace, pod);
-                    held.push(Held {
-                        created: pod.created,
-                        kind: Kind::Pod,
-                        name,
-                        uid: &pod.uid,
-                        work,
-                    });
+                    let (created, uid) = (pod.created, &pod.uid);
+                    held.push(Held { created, kind: Kind::Pod, name, uid, work });
                 } else if pod.gated || pod.is_held() || delayed_until(pod).is_some() {
                     plan_delay(wanted, namespace, name, pod, plan);
                 }
             }
             for (name, job) in workspace.workloads_of(Kind::Job).filter(|(_, job)| job.held) {
                 let work = workspace.work_of_workload(namespace, Kind::Job, job);
-                held.push(Held {
-                    created: job.created,
-                    kind: Kind::Job,
-                    name,
-                    uid: &job.uid,
-                    work,
-                });
+                let (created, uid) = (job.created, &job.uid);
+                held.push(Held { created, kind: Kind::Job, name, uid, work });
             }
         }
-        held.retain(|held| !matches!(wanted.verdict(held.work), Verdict::Refuse(_)));
+        held.retain(|held| !wanted.refuses(held.work));
         held.sort_by_key(|held| (held.created, held.name));
         self.plan_starts(wanted, &held, plan);
     }
@@ -89,7 +79,7 @@ impl Gates {
 }
 
 fn plan_delay(wanted: &Wanted, namespace: &str, name: &str, pod: &Pod, plan: &mut Plan) {
-    let workspace = wanted.state.inventory.get(namespace);
+    let workspace = wanted.view.inventory.get(namespace);
     let is_throttled =
         pod.gated && wanted.verdict(workspace.work_of(namespace, pod)) != Verdict::Admit;
     let due = delayed_until(pod).and_then(|time| time.parse().ok()).filter(|_| is_throttled);

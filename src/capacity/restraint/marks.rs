@@ -17,7 +17,7 @@ pub(super) struct NamespaceMarks;
 
 impl Restraint for NamespaceMarks {
     fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
-        for (name, namespace) in wanted.state.namespaces() {
+        for (name, namespace) in wanted.view.namespaces() {
             let marks = marks_for(wanted, name, &namespace.marks);
             let label = marks.reason.as_ref().map(|_| "true");
             if marks == namespace.marks && label == namespace.labels.get(names::THROTTLED) {
@@ -33,8 +33,12 @@ impl Restraint for NamespaceMarks {
                     names::MODE: marks.mode,
                 },
             }});
-            let target =
-                Target { group: "", plural: "namespaces", namespace: None, name: name.to_string() };
+            let target = Target {
+                group: "",
+                plural: "namespaces".into(),
+                namespace: None,
+                name: name.to_string(),
+            };
             plan.add(Edit::patch("marks", target, patch));
         }
     }
@@ -42,7 +46,7 @@ impl Restraint for NamespaceMarks {
 
 fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
     let Some(capacity) = wanted.capacity_of(namespace) else { return Marks::default() };
-    let (throttle, now) = (wanted.state.throttle_of(namespace), wanted.now);
+    let (throttle, now) = (wanted.view.throttle_of(namespace), wanted.now);
     let stage = throttle.map_or(Stage::NotOverloaded, |throttle| throttle.stage_in(namespace, now));
     let cause = throttle.and_then(|throttle| throttle.cause(namespace, now));
     Marks {

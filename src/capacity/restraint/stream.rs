@@ -10,20 +10,20 @@ use crate::{
     api::{Quantity, names},
     cluster::{
         ClusterView,
-        restraint::{Edit, Plan, Restraint, Step, Target, Verb, Wanted},
+        restraint::{Edit, Plan, Restraint, Step, Target, Wanted},
     },
     engine::Verdict,
-    workload::{Container, Kind, Pod},
+    workload::{Kind, Pod, PodContainer},
 };
 
 /// The least that the kernel can be asked for.
 const MIN_MILLICORES: u64 = 10;
 
 /// By container. It is saved in an annotation before any limit is touched.
-type Lowered = BTreeMap<String, Limits>;
+type Lowered = BTreeMap<String, LimitChange>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Limits {
+struct LimitChange {
     from: Quantity,
     to: Quantity,
 }
@@ -32,31 +32,20 @@ pub(super) struct CpuLimits;
 
 impl Restraint for CpuLimits {
     fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
-        for (namespace, workspace) in wanted.state.inventory.iter() {
+        for (namespace, workspace) in wanted.view.inventory.iter() {
             let may_throttle = wanted.may_throttle(namespace);
             for (name, pod) in &workspace.pods {
                 if !may_throttle && annotation(pod).is_none() {
                     continue;
                 }
                 // A tenant can write any limit to restore, and Overdraft's own writes pass the webhook.
-                if annotation(pod).is_some()
-                    && matches!(
-                        wanted.verdict(workspace.work_of(namespace, pod)),
-                        Verdict::Refuse(_)
-                    )
-                {
+                if annotation(pod).is_some() && wanted.refuses(workspace.work_of(namespace, pod)) {
                     continue;
                 }
                 let steps = steps(pod, percent_for(wanted, namespace, pod));
                 if !steps.is_empty() {
                     let target = Target::of(Kind::Pod, namespace, name);
-                    plan.add(Edit {
-                        concern: "cpu-limits",
-                        target,
-                        verb: Verb::Merge,
-                        steps,
-                        due: None,
-                    });
+                    plan.add(Edit::in_steps("cpu-limits", target, steps));
                 }
             }
         }
@@ -64,12 +53,11 @@ impl Restraint for CpuLimits {
 }
 
 /// How many of a Capacity's pods should be slowed, and are not.
-pub fn unslowed_pods(state: &ClusterView, capacity: &str, now: Timestamp) -> usize {
-    let wanted = Wanted { state, now, releasing: false };
-    let members =
-        state.members_of(capacity).filter(|(namespace, _)| wanted.may_throttle(namespace));
+pub fn unslowed_pods(view: &ClusterView, capacity: &str, now: Timestamp) -> usize {
+    let wanted = Wanted { view, now, releasing: false };
+    let members = view.members_of(capacity).filter(|(namespace, _)| wanted.may_throttle(namespace));
     let pods = members.flat_map(|(namespace, _)| {
-        state.inventory.get(namespace).pods.values().map(move |pod| (namespace, pod))
+        view.inventory.get(namespace).pods.values().map(move |pod| (namespace, pod))
     });
     pods.filter(|(namespace, pod)| {
         percent_for(&wanted, namespace, pod).is_some() && !is_slowed(pod)
@@ -86,7 +74,7 @@ fn is_slowed(pod: &Pod) -> bool {
 
 fn percent_for(wanted: &Wanted, namespace: &str, pod: &Pod) -> Option<u32> {
     let percent = wanted.capacity_of(namespace)?.spec.throttling.stream_cpu_percent;
-    let verdict = wanted.verdict(wanted.state.inventory.get(namespace).work_of(namespace, pod));
+    let verdict = wanted.verdict(wanted.view.inventory.get(namespace).work_of(namespace, pod));
     (pod.running && percent < 100 && matches!(verdict, Verdict::Slow(_))).then_some(percent)
 }
 
@@ -108,22 +96,22 @@ fn saved(pod: &Pod) -> Lowered {
 
 fn steps(pod: &Pod, percent: Option<u32>) -> Vec<Step> {
     let saved = saved(pod);
-    let lower = |container: &Container| {
+    let lower = |container: &PodContainer| {
         let from = saved.get(&*container.name).map_or(container.cpu_limit, |limits| limits.from);
         // Above the request, or the pod's QoS class could change, which a resize may not do.
         let floor = (container.cpu_request.millis() + 1).max(MIN_MILLICORES);
         let to =
             Quantity::from_millis((from.millis().saturating_mul(percent?.into()) / 100).max(floor));
         let can = to < from && !container.is_init && !container.restarts_on_resize;
-        can.then(|| (container.name.to_string(), Limits { from, to }))
+        can.then(|| (container.name.to_string(), LimitChange { from, to }))
     };
     let wanted: Lowered = pod.containers.iter().filter_map(lower).collect();
 
     let mut steps = Vec::new();
     let is_outdated = wanted != saved || wanted.is_empty() == annotation(pod).is_some();
     if is_outdated {
-        // Also where the cache shows `from`: it may not have seen the resize yet. Or there never was
-        // one, because the pod cannot be resized at all.
+        // The limit is restored even if the cache shows it unchanged, because the cache may not have
+        // seen the resize yet. If the pod cannot be resized at all, this step is invalid.
         let restore = resize(pod, &saved, |limits| limits.from).filter(|_| pod.ended.is_none());
         steps.extend(restore.map(|step| Step { may_be_invalid: !is_slowed(pod), ..step }));
         let note = Some(json!(wanted).to_string()).filter(|_| !wanted.is_empty());
@@ -131,14 +119,14 @@ fn steps(pod: &Pod, percent: Option<u32>) -> Vec<Step> {
         steps.push(Step::new(None, patch));
     }
     let is_due =
-        |it: &Container| wanted.get(&*it.name).is_some_and(|limits| limits.to != it.cpu_limit);
+        |it: &PodContainer| wanted.get(&*it.name).is_some_and(|limits| limits.to != it.cpu_limit);
     if is_outdated || pod.containers.iter().any(is_due) {
         steps.extend(resize(pod, &wanted, |limits| limits.to));
     }
     steps
 }
 
-fn resize(pod: &Pod, lowered: &Lowered, pick: fn(&Limits) -> Quantity) -> Option<Step> {
+fn resize(pod: &Pod, lowered: &Lowered, pick: fn(&LimitChange) -> Quantity) -> Option<Step> {
     let container =
         |(name, limits)| json!({"name": name, "resources": {"limits": {"cpu": pick(limits)}}});
     let containers: Vec<Value> = lowered.iter().map(container).collect();

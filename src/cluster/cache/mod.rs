@@ -81,7 +81,7 @@ impl Cache {
         tasks.spawn(watch(client(), Scope::of::<core::Pod>(), move |change| this.on_pod(change)));
         for kind in WORKLOAD_KINDS {
             let gvk = GroupVersionKind::gvk(kind.group(), "v1", kind.name());
-            let mut scope = Scope::all(ApiResource::from_gvk_with_plural(&gvk, kind.plural()));
+            let mut scope = Scope::all(ApiResource::from_gvk_with_plural(&gvk, &kind.plural()));
             if kind == Kind::ReplicaSet {
                 // Their pods lead straight to the Deployment.
                 scope = scope.labelled("!pod-template-hash");

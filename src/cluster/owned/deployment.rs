@@ -6,7 +6,7 @@ use k8s_openapi::api::apps::v1::{Deployment, DeploymentCondition};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Error, Known, Owned, Owner, Seen, key};
+use super::{Error, Owned, OwnedObject, Owner, Seen, key};
 use crate::api::{PodTemplate, names};
 
 /// Where the pods must serve `/readyz`, `/healthz` and `/metrics`.
@@ -17,7 +17,7 @@ pub struct Pods<'a> {
     pub image: &'a str,
     pub replicas: i32,
     pub template: PodTemplate,
-    /// Unless the template has `resources`.
+    /// Used unless the template has `resources`.
     pub memory_limit: &'static str,
     /// Merged into the container: `args`, `volumeMounts`.
     pub container: Value,
@@ -36,7 +36,7 @@ pub struct Rollout {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Status {
+pub(super) struct DeploymentProgress {
     observed_generation: Option<i64>,
     replicas: i32,
     updated_replicas: i32,
@@ -79,11 +79,8 @@ impl Owned {
             self.ensure::<Deployment>(owner, name, fields).await?;
         }
         let known = self.known.lock();
-        Ok(known
-            .get(&key)
-            .and_then(|known| known.seen.as_ref())
-            .map(Seen::rollout)
-            .unwrap_or_default())
+        let seen = known.get(&key).and_then(|known| known.seen.as_ref());
+        Ok(seen.map(Seen::rollout).unwrap_or_default())
     }
 
     pub fn pod_template(&self, owner: &Owner, mut pods: Pods) -> Value {
@@ -139,7 +136,7 @@ fn merged(mut base: Value, more: &Value) -> Value {
     base
 }
 
-impl Known {
+impl OwnedObject {
     fn has_rolled_out(&self, release: &str) -> bool {
         self.seen.as_ref().is_some_and(|seen| {
             let status = &seen.status;

@@ -82,17 +82,23 @@ fn key<K: Resource<DynamicType = ()>>(owner: &Owner, name: &str) -> Key {
 }
 
 #[derive(Default)]
-struct Known {
+struct OwnedObject {
     seen: Option<Seen>,
-    /// A hash of what was last applied, and the version that it gave.
-    applied: Option<(u64, String)>,
+    applied: Option<Applied>,
+}
+
+/// The last write of an object.
+#[derive(PartialEq)]
+struct Applied {
+    manifest_hash: u64,
+    version: String,
 }
 
 #[derive(Deserialize)]
 struct Seen {
     metadata: ObjectMeta,
     #[serde(default)]
-    status: deployment::Status,
+    status: deployment::DeploymentProgress,
 }
 
 /// Changes with every edit, but not with the status if the kind has a generation.
@@ -106,7 +112,7 @@ pub struct Owned {
     cluster: Cluster,
     component: &'static str,
     kinds: Vec<ApiResource>,
-    known: Mutex<HashMap<Key, Known>>,
+    known: Mutex<HashMap<Key, OwnedObject>>,
     /// The kinds that have been listed.
     listed: Sender<Vec<String>>,
     upgrades: Mutex<Upgrades>,
@@ -126,12 +132,9 @@ impl Owned {
 
     /// Must run for as long as the other methods are used.
     pub async fn watch(&self) {
+        let label = format!("{}={}", names::COMPONENT, self.component);
         let watches = self.kinds.iter().map(|kind| {
-            let scope = Scope::all(kind.clone()).labelled(&format!(
-                "{}={}",
-                names::COMPONENT,
-                self.component
-            ));
+            let scope = Scope::all(kind.clone()).labelled(&label);
             watch(self.cluster.watcher.clone(), scope, |change| self.on_change(&kind.kind, change))
         });
         futures::future::join_all(watches).await;
@@ -158,28 +161,19 @@ impl Owned {
             "metadata": {"name": name, "labels": self.labels(owner), "ownerReferences": owners},
         });
         json_patch::merge(&mut object, &fields);
-        let hash = xxh3_64(object.to_string().as_bytes());
+        let manifest_hash = xxh3_64(object.to_string().as_bytes());
         self.wait_until_listed().await;
-        if self.is_applied(&key, hash) {
+        if self.is_applied(&key, manifest_hash) {
             return Ok(false);
         }
 
-        let api = Api::<DynamicObject>::namespaced_with(
-            self.cluster.client.clone(),
-            &owner.namespace,
-            &resource,
-        );
-        let failed = |error| Error::Api {
-            kind: resource.kind.clone(),
-            name: name.into(),
-            error: Box::new(error),
-        };
+        let (client, kind) = (self.cluster.client.clone(), || resource.kind.clone());
+        let api = Api::<DynamicObject>::namespaced_with(client, &owner.namespace, &resource);
+        let failed = |error| Error::Api { kind: kind(), name: name.into(), error: Box::new(error) };
         let before = api.get_metadata_opt(name).await.map_err(failed)?.map(|it| it.metadata);
         match &before {
             Some(before) if owner.controls(before) => object["metadata"]["uid"] = json!(before.uid),
-            Some(_) => {
-                return Err(Error::NameTaken { kind: resource.kind.clone(), name: name.into() });
-            }
+            Some(_) => return Err(Error::NameTaken { kind: kind(), name: name.into() }),
             // An apply ignores the version if it creates, and fails on it if someone has just done so.
             None => object["metadata"]["resourceVersion"] = "1".into(),
         }
@@ -188,7 +182,8 @@ impl Owned {
             api.patch_metadata(name, &params, &Patch::Apply(object)).await.map_err(failed)?;
         let after = version(&after.metadata);
         let changed = before.is_none_or(|before| version(&before) != after);
-        self.known.lock().entry(key).or_default().applied = Some((hash, after));
+        self.known.lock().entry(key).or_default().applied =
+            Some(Applied { manifest_hash, version: after });
         Ok(changed)
     }
 
@@ -198,9 +193,11 @@ impl Owned {
         labels
     }
 
-    fn is_applied(&self, key: &Key, hash: u64) -> bool {
-        self.known.lock().get(key).is_some_and(|Known { seen, applied }| {
-            seen.as_ref().is_some_and(|seen| *applied == Some((hash, version(&seen.metadata))))
+    fn is_applied(&self, key: &Key, manifest_hash: u64) -> bool {
+        self.known.lock().get(key).is_some_and(|OwnedObject { seen, applied }| {
+            seen.as_ref().is_some_and(|seen| {
+                *applied == Some(Applied { manifest_hash, version: version(&seen.metadata) })
+            })
         })
     }
 

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 
 pub use plan::{Edit, Plan, Step, Target, Verb};
 pub use releaser::Releaser;
-pub use sweep::{Outcome, Sweep};
+pub use sweep::Sweep;
 
 use super::ClusterView;
 use crate::{
@@ -29,29 +29,28 @@ pub trait Restraint: Send {
 
 /// What the Capacities and policies want at one moment.
 pub struct Wanted<'a> {
-    pub state: &'a ClusterView,
+    pub view: &'a ClusterView,
     pub now: Timestamp,
-    /// Nothing is wanted, whatever they say.
+    /// In `overdraft release` nothing is wanted, whatever the Capacities and policies say.
     pub releasing: bool,
 }
 
 impl Wanted<'_> {
     pub fn capacity_of(&self, namespace: &str) -> Option<&Arc<Capacity>> {
-        self.state.capacity_of(namespace).filter(|_| !self.releasing)
+        self.view.capacity_of(namespace).filter(|_| !self.releasing)
     }
 
     /// Whether any verdict in `namespace` could be other than `Admit`.
     pub fn may_throttle(&self, namespace: &str) -> bool {
-        !self.releasing && self.state.throttle_of(namespace).is_some()
+        !self.releasing && self.view.throttle_of(namespace).is_some()
     }
 
     pub fn verdict(&self, work: Work) -> Verdict {
-        self.capacity_of(work.namespace).map_or(Verdict::Admit, |capacity| {
-            self.state.verdict(
-                work.namespace,
-                classify(&capacity.spec.classes, work).class,
-                self.now,
-            )
-        })
+        let Some(capacity) = self.capacity_of(work.namespace) else { return Verdict::Admit };
+        self.view.verdict(work.namespace, classify(&capacity.spec.classes, work).class, self.now)
+    }
+
+    pub fn refuses(&self, work: Work) -> bool {
+        matches!(self.verdict(work), Verdict::Refuse(_))
     }
 }

@@ -15,12 +15,12 @@ use crate::{api::names, cluster::has_code, workload::Kind};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub group: &'static str,
-    pub plural: &'static str,
+    pub plural: String,
     pub namespace: Option<String>,
     pub name: String,
 }
 
-/// How a change's steps are sent.
+/// How an edit's steps are sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Verb {
     /// A strategic merge, which leaves alone every field and list entry that it does not name.
@@ -35,7 +35,7 @@ pub enum Verb {
 pub struct Step {
     pub subresource: Option<&'static str>,
     pub patch: Value,
-    /// It is only a precaution, so the API server's calling it invalid stops nothing.
+    /// The step is only a precaution, so the edit goes on if the API server calls it invalid.
     pub may_be_invalid: bool,
 }
 
@@ -47,7 +47,7 @@ impl Step {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Edit {
-    /// Names the field manager, and the change in logs and metrics.
+    /// Names the field manager, and the edit in logs and metrics.
     pub concern: &'static str,
     pub target: Target,
     pub verb: Verb,
@@ -68,8 +68,8 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn add(&mut self, change: Edit) {
-        self.edits.push(change);
+    pub fn add(&mut self, edit: Edit) {
+        self.edits.push(edit);
     }
 
     /// Asks to plan again no later than `time`.
@@ -79,9 +79,12 @@ impl Plan {
 }
 
 impl Target {
+    pub fn new(group: &'static str, plural: &str, namespace: &str, name: &str) -> Self {
+        Self { group, plural: plural.into(), namespace: Some(namespace.into()), name: name.into() }
+    }
+
     pub fn of(kind: Kind, namespace: &str, name: &str) -> Self {
-        let (namespace, name) = (Some(namespace.to_owned()), name.to_owned());
-        Self { group: kind.group(), plural: kind.plural(), namespace, name }
+        Self::new(kind.group(), &kind.plural(), namespace, name)
     }
 
     fn collection(&self) -> String {
@@ -106,17 +109,18 @@ impl fmt::Display for Target {
 
 impl Edit {
     pub fn patch(concern: &'static str, target: Target, patch: Value) -> Self {
-        Self { concern, target, verb: Verb::Merge, steps: vec![Step::new(None, patch)], due: None }
+        Self::in_steps(concern, target, vec![Step::new(None, patch)])
+    }
+
+    pub fn in_steps(concern: &'static str, target: Target, steps: Vec<Step>) -> Self {
+        Self { concern, target, verb: Verb::Merge, steps, due: None }
     }
 
     pub(super) async fn apply(&self, client: &Client) -> Result<(), kube::Error> {
         let (collection, name) = (Request::new(self.target.collection()), &self.target.name);
-        let field_manager = Some(format!("overdraft-{}", self.concern));
-        let params = PatchParams {
-            field_manager,
-            force: self.verb == Verb::Apply,
-            ..PatchParams::default()
-        };
+        let (field_manager, force) =
+            (Some(format!("overdraft-{}", self.concern)), self.verb == Verb::Apply);
+        let params = PatchParams { field_manager, force, ..PatchParams::default() };
         for Step { subresource, patch, may_be_invalid } in &self.steps {
             let send = |patch| match subresource {
                 Some(subresource) => {

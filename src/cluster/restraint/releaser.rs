@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use prometheus::{CounterVec, HistogramVec};
 
-use super::{Outcome, Restraint, Sweep};
+use super::{Edit, Restraint, Sweep};
 use crate::{
     cluster::Context,
     runtime::metrics::{self, Registry},
@@ -33,19 +33,18 @@ impl Releaser {
 
     pub async fn run(&self, context: &Context, restraints: Vec<Box<dyn Restraint>>) {
         let (client, cache) = (context.cluster.client.clone(), context.cache.clone());
-        Sweep::new(client, cache, restraints).keep(|outcome| self.report(outcome)).await;
+        Sweep::new(client, cache, restraints).keep(|edit, result| self.report(edit, &result)).await;
     }
 
-    fn report(&self, (change, result): Outcome) {
-        let (concern, target) = (change.concern, &change.target);
-        self.changes
-            .with_label_values(&[concern, if result.is_ok() { "ok" } else { "error" }])
-            .inc();
+    fn report(&self, edit: &Edit, result: &Result<(), String>) {
+        let (concern, target) = (edit.concern, &edit.target);
+        let label = if result.is_ok() { "ok" } else { "error" };
+        self.changes.with_label_values(&[concern, label]).inc();
         match result {
             Ok(()) => tracing::debug!(concern, %target, "changed"),
             Err(error) => tracing::warn!(concern, %target, error, "cannot change"),
         }
-        if let Some(due) = change.due.filter(|_| result.is_ok()) {
+        if let Some(due) = edit.due.filter(|_| result.is_ok()) {
             let lag = Timestamp::now().duration_since(due).as_secs_f64();
             self.lag.with_label_values::<&str>(&[]).observe(lag);
         }

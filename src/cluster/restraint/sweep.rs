@@ -1,4 +1,4 @@
-//! Plans every restraint and makes the changes, many at once and fairly among tenants.
+//! Plans every restraint and makes the edits, many at once and fairly among tenants.
 
 use std::{
     collections::{HashMap, HashSet, VecDeque},
@@ -19,35 +19,38 @@ const AT_ONCE: usize = 32;
 /// Throttles run out by the clock, and pods that should be slowed signal no change.
 const PLAN_EVERY: Duration = Duration::from_secs(1);
 const PLAN_AT_MOST_EVERY: Duration = Duration::from_millis(100);
-/// Time for the cache to show a change, during which it is not made again.
+/// Time for the cache to show an edit, during which it is not made again.
 const CACHE_CATCHES_UP: Duration = Duration::from_secs(1);
 const MAX_BACKOFF: Duration = Duration::from_secs(30);
-
-/// A change that was tried, and why it failed if it did.
-pub type Outcome<'a> = (&'a Edit, Result<(), &'a str>);
 
 pub struct Sweep {
     client: Client,
     cache: Arc<Cache>,
     restraints: Vec<Box<dyn Restraint>>,
     hasher: RandomState,
-    /// By the hash of a change: when it may be tried again, and how long it last waited.
-    resting: HashMap<u64, (Instant, Duration)>,
+    /// By the hash of an edit that was tried.
+    pauses: HashMap<u64, Pause>,
+}
+
+struct Pause {
+    until: Instant,
+    /// Zero after a success.
+    backoff: Duration,
 }
 
 impl Sweep {
     /// The cache must be filled.
     pub fn new(client: Client, cache: Arc<Cache>, restraints: Vec<Box<dyn Restraint>>) -> Self {
-        Self { client, cache, restraints, hasher: RandomState::new(), resting: HashMap::new() }
+        Self { client, cache, restraints, hasher: RandomState::new(), pauses: HashMap::new() }
     }
 
-    /// Keeps the objects as the Capacities want them, for ever.
-    pub async fn keep(&mut self, report: impl FnMut(Outcome)) {
+    /// Keeps the objects as the Capacities want them, for ever. `report` is told of each edit tried.
+    pub async fn keep(&mut self, report: impl FnMut(&Edit, Result<(), String>)) {
         self.run(false, report).await;
     }
 
     /// Undoes everything, and returns what a throttle kept it from undoing.
-    pub async fn release(&mut self, report: impl FnMut(Outcome)) -> Vec<Target> {
+    pub async fn release(&mut self, report: impl FnMut(&Edit, Result<(), String>)) -> Vec<Target> {
         self.run(true, report).await;
         self.plan(true).withheld
     }
@@ -58,7 +61,7 @@ impl Sweep {
     }
 
     fn plan(&mut self, releasing: bool) -> Plan {
-        let wanted = Wanted { state: &self.cache.read(), now: Timestamp::now(), releasing };
+        let wanted = Wanted { view: &self.cache.read(), now: Timestamp::now(), releasing };
         let mut plan = Plan::default();
         for restraint in &mut self.restraints {
             restraint.plan(&wanted, &mut plan);
@@ -66,7 +69,7 @@ impl Sweep {
         plan
     }
 
-    async fn run(&mut self, releasing: bool, mut report: impl FnMut(Outcome)) {
+    async fn run(&mut self, releasing: bool, mut report: impl FnMut(&Edit, Result<(), String>)) {
         let mut changes = self.cache.subscribe();
         let mut running = FuturesUnordered::new();
         let mut busy: HashSet<Target> = HashSet::new();
@@ -84,67 +87,63 @@ impl Sweep {
             let mut queue = self.queue(plan.edits, &busy);
             loop {
                 while running.len() < AT_ONCE
-                    && let Some(change) = queue.pop_front()
+                    && let Some(edit) = queue.pop_front()
                 {
-                    if busy.insert(change.target.clone()) {
+                    if busy.insert(edit.target.clone()) {
                         let client = self.client.clone();
-                        running.push(async move { (change.apply(&client).await, change) });
+                        running.push(async move { (edit.apply(&client).await, edit) });
                     }
                 }
                 tokio::select! {
                     () = sleep_until(plan_at) => break,
                     _ = changes.changed(), if plan_at > earliest => plan_at = earliest,
-                    Some((result, change)) = running.next() => {
-                        busy.remove(&change.target);
-                        self.rest(&change, result.is_ok());
+                    Some((result, edit)) = running.next() => {
+                        busy.remove(&edit.target);
+                        self.pause(&edit, result.is_ok());
                         // Someone else wrote first, which the next plan will take into account.
                         if result.as_ref().is_err_and(|error| has_code(error, 409)) {
                             continue;
                         }
-                        let result = result.map_err(|error| describe(&error));
-                        report((&change, result.as_ref().map_err(String::as_str).copied()));
+                        report(&edit, result.map_err(|error| describe(&error)));
                     }
                 }
             }
         }
     }
 
-    /// Those that may be tried now.
-    fn queue(&mut self, mut changes: Vec<Edit>, busy: &HashSet<Target>) -> VecDeque<Edit> {
+    /// The edits that may be tried now, in their order.
+    fn queue(&mut self, mut edits: Vec<Edit>, busy: &HashSet<Target>) -> VecDeque<Edit> {
         let now = Instant::now();
-        self.resting.retain(|_, (until, _)| now < *until + MAX_BACKOFF);
-        changes.retain(|change| {
-            let rest = self.resting.get(&self.hasher.hash_one(change));
-            rest.is_none_or(|(until, _)| *until <= now) && !busy.contains(&change.target)
+        self.pauses.retain(|_, pause| now < pause.until + MAX_BACKOFF);
+        edits.retain(|edit| {
+            let pause = self.pauses.get(&self.hasher.hash_one(edit));
+            pause.is_none_or(|pause| pause.until <= now) && !busy.contains(&edit.target)
         });
-        in_turns(changes)
+        in_turns(edits)
     }
 
-    fn rest(&mut self, change: &Edit, succeeded: bool) {
-        let now = Instant::now();
-        let (until, backoff) =
-            self.resting.entry(self.hasher.hash_one(change)).or_insert((now, Duration::ZERO));
-        *backoff = if succeeded {
-            Duration::ZERO
-        } else {
-            (*backoff * 2).clamp(PLAN_AT_MOST_EVERY, MAX_BACKOFF)
-        };
-        *until = now + if succeeded { CACHE_CATCHES_UP } else { *backoff };
+    fn pause(&mut self, edit: &Edit, succeeded: bool) {
+        let hash = self.hasher.hash_one(edit);
+        let last = self.pauses.get(&hash).map_or(Duration::ZERO, |pause| pause.backoff);
+        let longer = (last * 2).clamp(PLAN_AT_MOST_EVERY, MAX_BACKOFF);
+        let (wait, backoff) =
+            if succeeded { (CACHE_CATCHES_UP, Duration::ZERO) } else { (longer, longer) };
+        self.pauses.insert(hash, Pause { until: Instant::now() + wait, backoff });
     }
 }
 
-/// Each namespace's first change comes before any namespace's second.
-fn in_turns(changes: Vec<Edit>) -> VecDeque<Edit> {
+/// Each namespace's first edit comes before any namespace's second.
+fn in_turns(edits: Vec<Edit>) -> VecDeque<Edit> {
     let mut counts: HashMap<String, usize> = HashMap::new();
     let mut ranked = Vec::new();
-    for change in changes {
-        let tenant = change.target.namespace.as_ref().unwrap_or(&change.target.name);
+    for edit in edits {
+        let tenant = edit.target.namespace.as_ref().unwrap_or(&edit.target.name);
         let count = counts.entry(tenant.clone()).or_default();
         *count += 1;
-        ranked.push((*count, change));
+        ranked.push((*count, edit));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, change)| change).collect()
+    ranked.into_iter().map(|(_, edit)| edit).collect()
 }
 
 #[cfg(test)]

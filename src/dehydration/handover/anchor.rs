@@ -18,9 +18,9 @@ use crate::{
 };
 
 /// `None` until the sweep has made it.
-pub fn anchor_of(state: &ClusterView, policy: &DehydrationPolicy) -> Option<OwnerReference> {
+pub fn anchor_of(view: &ClusterView, policy: &DehydrationPolicy) -> Option<OwnerReference> {
     let name = name(policy);
-    let slice = state.network(policy.metadata.namespace.as_deref()?).slices.get(&*name)?;
+    let slice = view.network(policy.metadata.namespace.as_deref()?).slices.get(&*name)?;
     Some(OwnerReference {
         api_version: API_VERSION.into(),
         kind: KIND.into(),

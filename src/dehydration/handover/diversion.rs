@@ -26,25 +26,25 @@ pub(super) struct Diversion<'a> {
 
 /// Whether every Service of `workload` leads to the waker.
 pub fn is_diverted(
-    state: &ClusterView,
+    view: &ClusterView,
     namespace: &str,
     policy: &DehydrationPolicy,
     workload: &WorkloadStatus,
 ) -> bool {
     let (all, slices) =
-        (diversions(state, namespace, policy, workload), &state.network(namespace).slices);
+        (diversions(view, namespace, policy, workload), &view.network(namespace).slices);
     all.is_empty() == workload.routes.is_empty()
-        && all.iter().all(|it| slices.get(&*it.name()).is_some_and(|slice| it.is(slice)))
+        && all.iter().all(|it| slices.get(&*it.name()).is_some_and(|slice| it.matches(slice)))
 }
 
 pub(super) fn diversions<'a>(
-    state: &'a ClusterView,
+    view: &'a ClusterView,
     namespace: &str,
     policy: &'a DehydrationPolicy,
     workload: &'a WorkloadStatus,
 ) -> Vec<Diversion<'a>> {
     let mut families = BTreeMap::<_, Vec<_>>::new();
-    for waker in state.inventory.get(namespace).wakers_of(&policy.name_any()) {
+    for waker in view.inventory.get(namespace).wakers_of(&policy.name_any()) {
         for address in &waker.addresses {
             let family = if address.is_ipv4() { "IPv4" } else { "IPv6" };
             families.entry(family).or_default().push((*address, waker));
@@ -70,15 +70,15 @@ impl Diversion<'_> {
         own.map(|route| (&*route.port, route.waker_port))
     }
 
-    pub fn is(&self, slice: &Slice) -> bool {
+    pub fn matches(&self, slice: &Slice) -> bool {
         let policy = (self.policy.metadata.uid.as_deref(), self.policy.spec.wake_timeout);
         slice.purpose.as_ref().is_some_and(|it| (Some(&*it.policy_uid), it.wake_timeout) == policy)
             && slice.ports.iter().map(|(name, port)| (&**name, *port)).eq(self.ports())
             && slice.ready.iter().eq(self.wakers.iter().map(|(address, _)| address))
     }
 
-    /// It names no pod, or Prometheus would scrape that pod's other ports as the Service's. Its
-    /// owner is the workload, because it must outlast the policy.
+    /// The slice names no pod, or Prometheus would scrape the waker's other ports as the Service's.
+    /// The workload owns it, because the slice must outlast the policy.
     pub fn manifest(&self) -> Value {
         let WorkloadStatus { kind, name, uid, .. } = self.workload;
         let endpoint = |(address, pod): &(IpAddr, &Pod)| json!({"addresses": [address], "nodeName": pod.node, "conditions": {"ready": true}});

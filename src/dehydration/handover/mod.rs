@@ -45,9 +45,9 @@ type Slices<'a> = HashSet<(&'a str, String)>;
 
 impl Handover {
     pub fn plan(&mut self, wanted: &Wanted, plan: &mut Plan) {
-        let kept = if wanted.releasing { Slices::new() } else { keep(wanted.state, plan) };
+        let kept = if wanted.releasing { Slices::new() } else { keep(wanted.view, plan) };
         let left_since = std::mem::take(&mut self.left_since);
-        for (namespace, network) in &wanted.state.networks {
+        for (namespace, network) in &wanted.view.networks {
             for (name, slice) in &network.slices {
                 let Some(purpose) = slice.purpose.as_deref() else { continue };
                 if kept.contains(&(&**namespace, name.to_string())) {
@@ -59,14 +59,14 @@ impl Handover {
                         self.left_since.insert(purpose.uid.clone(), since);
                         let waited = wanted.now.as_millisecond() - since.as_millisecond();
                         waited < patience(wanted, namespace, purpose).millis()
-                            && is_needed(wanted.state, namespace, slice, workload)
+                            && is_needed(wanted.view, namespace, slice, workload)
                     }
                     None => anchor::is_needed(network, purpose),
                 };
                 if stays {
                     plan.is_unfinished = true;
                 } else {
-                    plan.add(change(Verb::Delete, namespace, name, Value::Null));
+                    plan.add(slice_edit(Verb::Delete, namespace, name, Value::Null));
                 }
             }
         }
@@ -74,25 +74,25 @@ impl Handover {
 }
 
 /// Writes the slices that the policies want, and returns them.
-fn keep<'a>(state: &'a ClusterView, plan: &mut Plan) -> Slices<'a> {
+fn keep<'a>(view: &'a ClusterView, plan: &mut Plan) -> Slices<'a> {
     let mut kept = Slices::new();
-    for (namespace, workspace) in state.inventory.iter() {
-        let slices = &state.network(namespace).slices;
+    for (namespace, workspace) in view.inventory.iter() {
+        let slices = &view.network(namespace).slices;
         for policy in workspace.policies.values() {
             let name = anchor::name(policy);
-            if anchor_of(state, policy).is_none() {
-                plan.add(change(Verb::Apply, namespace, &name, anchor::manifest(policy)));
+            if anchor_of(view, policy).is_none() {
+                plan.add(slice_edit(Verb::Apply, namespace, &name, anchor::manifest(policy)));
             }
             kept.insert((namespace, name));
             let is_back = |it: &WorkloadStatus| {
                 matches!(it.phase(), SleepPhase::ScalingUp | SleepPhase::Starting)
-                    && serves_again(state, namespace, it)
+                    && serves_again(view, namespace, it)
             };
             let away = policy.workloads().iter().filter(|it| it.saved().is_some() && !is_back(it));
-            for diversion in away.flat_map(|it| diversions(state, namespace, policy, it)) {
+            for diversion in away.flat_map(|it| diversions(view, namespace, policy, it)) {
                 let name = diversion.name();
-                if !slices.get(&*name).is_some_and(|slice| diversion.is(slice)) {
-                    plan.add(change(Verb::Apply, namespace, &name, diversion.manifest()));
+                if !slices.get(&*name).is_some_and(|slice| diversion.matches(slice)) {
+                    plan.add(slice_edit(Verb::Apply, namespace, &name, diversion.manifest()));
                 }
                 kept.insert((namespace, name));
             }
@@ -101,11 +101,11 @@ fn keep<'a>(state: &'a ClusterView, plan: &mut Plan) -> Slices<'a> {
     kept
 }
 
-/// How long a diversion that no policy wants may wait for its workload.
+/// How long a slice that no policy wants any more may stay, while its workload comes back.
 fn patience(wanted: &Wanted, namespace: &str, purpose: &Purpose) -> Duration {
     if wanted.releasing {
         purpose.wake_timeout.min(RELEASE_WAITS)
-    } else if wanted.state.inventory.get(namespace).has_policy(&purpose.policy_uid) {
+    } else if wanted.view.inventory.get(namespace).has_policy(&purpose.policy_uid) {
         Duration::from_secs(0)
     } else {
         purpose.wake_timeout
@@ -114,8 +114,8 @@ fn patience(wanted: &Wanted, namespace: &str, purpose: &Purpose) -> Duration {
 
 /// Whether a diversion leads to a waker, for a workload that is on its way back. It needs no record,
 /// so a new leader can finish what a deleted policy left.
-fn is_needed(state: &ClusterView, namespace: &str, slice: &Slice, workload_uid: &str) -> bool {
-    let workspace = state.inventory.get(namespace);
+fn is_needed(view: &ClusterView, namespace: &str, slice: &Slice, workload_uid: &str) -> bool {
+    let workspace = view.inventory.get(namespace);
     let mut ready = workspace.pods.values().filter(|pod| pod.ready_since.is_some());
     let has_waker = ready.any(|pod| pod.addresses.iter().any(|it| slice.ready.contains(it)));
     let mut all = WorkloadKind::ALL.into_iter().flat_map(|it| workspace.workloads_of(it.into()));
@@ -123,16 +123,16 @@ fn is_needed(state: &ClusterView, namespace: &str, slice: &Slice, workload_uid: 
     let ports = slice.ports.iter().map(|(port, _)| (&*slice.service, &**port));
     has_waker
         && workload.and_then(|(_, it)| it.scaling.as_deref()).is_some_and(|it| {
-            (it.replicas > 0 || it.has_note()) && !serves(it, state.network(namespace), ports)
+            (it.replicas > 0 || it.has_note()) && !serves(it, view.network(namespace), ports)
         })
 }
 
 /// Whether it has a ready pod, and its Services' own slices show one.
-pub fn serves_again(state: &ClusterView, namespace: &str, record: &WorkloadStatus) -> bool {
-    let workload = state.inventory.get(namespace).workload(record.kind.into(), &record.name);
+pub fn serves_again(view: &ClusterView, namespace: &str, record: &WorkloadStatus) -> bool {
+    let workload = view.inventory.get(namespace).workload(record.kind.into(), &record.name);
     let ports = record.routes.iter().map(|route| (&*route.service, &*route.port));
     let scaling = workload.and_then(|it| it.scaling.as_deref());
-    scaling.is_some_and(|it| serves(it, state.network(namespace), ports))
+    scaling.is_some_and(|it| serves(it, view.network(namespace), ports))
 }
 
 fn serves<'a>(
@@ -168,12 +168,7 @@ fn slice_manifest(name: &str, service: &str, policy_uid: Option<&str>, more: &Va
     manifest
 }
 
-fn change(verb: Verb, namespace: &str, name: &str, body: Value) -> Edit {
-    let target = Target {
-        group: "discovery.k8s.io",
-        plural: "endpointslices",
-        namespace: Some(namespace.to_owned()),
-        name: name.to_owned(),
-    };
+fn slice_edit(verb: Verb, namespace: &str, name: &str, body: Value) -> Edit {
+    let target = Target::new("discovery.k8s.io", "endpointslices", namespace, name);
     Edit { verb, ..Edit::patch(CONCERN, target, body) }
 }

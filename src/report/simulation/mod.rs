@@ -119,7 +119,7 @@ impl AddAssign for Operations {
 #[derive(Clone, Copy, Debug)]
 pub struct Timepoint {
     pub closed: Closed,
-    /// Those that were submitted during it.
+    /// The operations that were submitted during the timepoint.
     pub operations: Operations,
     /// Why some new work is held back once it has closed.
     pub throttled_by: Option<Reason>,

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Band, Summary, Timeline, panels, timeline::Slice};
+use super::{Band, Summary, Timeline, panels, timeline::TimeSlice};
 use crate::{
     engine::{Millis, Policy, timestamp},
     report::{
@@ -54,8 +54,8 @@ pub fn page(summary: &Summary, policy: &Policy, timeline: &Timeline, bands: &[Ba
     page.into_string()
 }
 
-/// It is also a class of the style sheet.
-fn throttle_name(slice: &Slice) -> Option<&'static str> {
+/// The name is also a class of the style sheet.
+fn throttle_name(slice: &TimeSlice) -> Option<&'static str> {
     slice.throttle.map(|(stage, reason)| figures::throttle_name(stage, reason))
 }
 
@@ -120,7 +120,7 @@ fn time_axis(timeline: &Timeline) -> Markup {
 
 /// A column over all the charts for each slice, whose tooltip holds its figures.
 fn readouts(timeline: &Timeline, bands: &[Band]) -> Markup {
-    let readout = |(index, slice): (usize, &Slice)| {
+    let readout = |(index, slice): (usize, &TimeSlice)| {
         let mut lines = vec![
             format!("{} UTC", instant(timestamp(timeline.start_of(index)))),
             throttle_name(slice).unwrap_or("NotOverloaded").to_owned(),

@@ -70,7 +70,7 @@ impl Summary {
         facts
     }
 
-    /// Those that have rows, with their titles.
+    /// The tables that have rows, with their titles.
     pub fn tables(&self) -> Vec<(String, Table)> {
         let (periods, shares) = (self.periods(), self.shares());
         let mut tables = vec![

@@ -7,7 +7,7 @@ const MAX_SLICES: i64 = 480;
 
 /// Whole timepoints. Levels are the highest in it, so that no throttle is averaged away.
 #[derive(Clone, Debug, Default)]
-pub struct Slice {
+pub struct TimeSlice {
     pub timepoints: i64,
     pub smoothed_cu: f64,
     pub sku_cu: f64,
@@ -25,7 +25,7 @@ pub struct Timeline {
     pub timepoint: Millis,
     /// Of each slice but the last, which may be shorter.
     pub width: Millis,
-    pub slices: Vec<Slice>,
+    pub slices: Vec<TimeSlice>,
     carry: Amount,
 }
 
@@ -49,7 +49,7 @@ impl Timeline {
     pub fn add(&mut self, timepoint: &Timepoint) {
         let closed = &timepoint.closed;
         let index = self.slice_at(closed.end - 1);
-        self.slices.resize_with(index + 1, Slice::default);
+        self.slices.resize_with(index + 1, TimeSlice::default);
         let slice = &mut self.slices[index];
         let raise = |level: &mut f64, to: f64| *level = level.max(to);
         let hours = |amount: Amount| cu_seconds(amount.max(0)) / 3600.0;

@@ -1,10 +1,13 @@
 //! Which column holds what.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
-use super::error::{Fault, excerpt};
+use strum::{AsRefStr, Display, EnumIter, IntoEnumIterator};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+use super::error::{LineFault, excerpt};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, AsRefStr, Display, EnumIter)]
+#[strum(serialize_all = "snake_case")]
 pub enum Field {
     Time,
     Cu,
@@ -13,28 +16,6 @@ pub enum Field {
     Class,
     Workspace,
     User,
-}
-
-impl Field {
-    const ALL: [Self; 7] = [
-        Self::Time,
-        Self::Cu,
-        Self::CuSeconds,
-        Self::Duration,
-        Self::Class,
-        Self::Workspace,
-        Self::User,
-    ];
-
-    fn name(self) -> &'static str {
-        ["time", "cu", "cu_seconds", "duration", "class", "workspace", "user"][self as usize]
-    }
-}
-
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
 }
 
 /// `cu=value`: a field, and the header that it has in the file.
@@ -54,7 +35,7 @@ impl Mapping {
     /// A field that is mapped more than once, which would leave a column unread.
     pub fn repeated(mappings: &[Self]) -> Option<Field> {
         let count = |field| mappings.iter().filter(|it| it.field == field).count();
-        Field::ALL.into_iter().find(|field| count(*field) > 1)
+        Field::iter().find(|field| count(*field) > 1)
     }
 }
 
@@ -63,7 +44,7 @@ impl FromStr for Mapping {
 
     fn from_str(text: &str) -> Result<Self, InvalidMapping> {
         let (field, header) = text.split_once('=').ok_or(InvalidMapping)?;
-        let field = Field::ALL.into_iter().find(|known| known.name() == folded(field));
+        let field = Field::iter().find(|known| known.as_ref() == folded(field));
         let field = field.filter(|_| !header.trim().is_empty()).ok_or(InvalidMapping)?;
         Ok(Self { field, header: header.to_owned() })
     }
@@ -96,17 +77,17 @@ pub struct Header<'a> {
 
 impl Header<'_> {
     /// Higher for a line that is more likely to be the header.
-    pub fn likeness(&self) -> (usize, usize) {
-        let named = Field::ALL.into_iter().filter(|field| self.matches(*field).next().is_some());
+    pub fn likeness(&self) -> impl Ord + use<> {
+        let named = Field::iter().filter(|field| self.matches(*field).next().is_some());
         (named.count(), self.cells.len())
     }
 
-    pub fn columns(&self) -> Result<Columns, Fault> {
+    pub fn columns(&self) -> Result<Columns, LineFault> {
         let time = self.find(Field::Time)?.ok_or_else(|| self.missing(Field::Time, "time"))?;
         let chosen = |field| self.mapped(field).is_some();
         let (measure, value) = match (self.find(Field::Cu)?, self.find(Field::CuSeconds)?) {
             (Some(_), Some(_)) if chosen(Field::Cu) == chosen(Field::CuSeconds) => {
-                return Err(Fault::RateAndCost);
+                return Err(LineFault::RateAndCost);
             }
             (Some(rate), _) if !chosen(Field::CuSeconds) => (Field::Cu, rate),
             (_, Some(cost)) => (Field::CuSeconds, cost),
@@ -114,7 +95,7 @@ impl Header<'_> {
         };
         let duration = self.find(Field::Duration)?;
         if measure == Field::Cu && duration.is_some() {
-            return Err(Fault::DurationOfRate);
+            return Err(LineFault::DurationOfRate);
         }
         Ok(Columns {
             time,
@@ -134,22 +115,22 @@ impl Header<'_> {
 
     /// A header that is mapped to another field no longer stands for its own.
     fn matches(&self, field: Field) -> impl Iterator<Item = usize> {
-        let taken = self.mappings.iter().any(|it| folded(&it.header) == field.name());
-        let wanted = self.mapped(field).or((!taken).then_some(field.name())).map(folded);
+        let taken = self.mappings.iter().any(|it| folded(&it.header) == field.as_ref());
+        let wanted = self.mapped(field).or((!taken).then_some(field.as_ref())).map(folded);
         (0..self.cells.len()).filter(move |index| Some(folded(&self.cells[*index])) == wanted)
     }
 
-    fn find(&self, field: Field) -> Result<Option<usize>, Fault> {
+    fn find(&self, field: Field) -> Result<Option<usize>, LineFault> {
         let mut matches = self.matches(field);
         match (matches.next(), matches.next(), self.mapped(field)) {
-            (_, Some(second), _) => Err(Fault::RepeatedColumn(excerpt(&self.cells[second]))),
+            (_, Some(second), _) => Err(LineFault::RepeatedColumn(excerpt(&self.cells[second]))),
             (None, _, Some(header)) => Err(self.missing(field, &format!("{header:?}"))),
             (found, ..) => Ok(found),
         }
     }
 
-    fn missing(&self, field: Field, wanted: &str) -> Fault {
+    fn missing(&self, field: Field, wanted: &str) -> LineFault {
         let found = self.cells.iter().take(12).map(|cell| excerpt(cell)).collect();
-        Fault::MissingColumn { field, wanted: wanted.to_owned(), found }
+        LineFault::MissingColumn { field, wanted: wanted.to_owned(), found }
     }
 }

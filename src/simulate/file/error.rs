@@ -13,12 +13,12 @@ pub enum FileError {
     #[error("it is empty")]
     Empty,
     #[error("line {line}: {fault}")]
-    At { line: usize, fault: Fault },
+    At { line: usize, fault: LineFault },
 }
 
 /// Cells are shown with `{:?}`, so that none can steer a terminal.
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum LineFault {
     #[error("this is not UTF-8 text; save the file as \"CSV UTF-8\"")]
     NotText,
     #[error(transparent)]

@@ -2,19 +2,19 @@
 
 use super::{
     columns::Field,
-    error::{Fault, FileError},
-    table::Table,
+    error::{FileError, LineFault},
+    table::CsvTable,
 };
 use crate::{
     engine::{Class, Millis, amount_of, timestamp},
     report::figures::length,
-    simulate::usage::{Flow, Usage, longest_span},
+    simulate::usage::{Usage, UsageFlow, longest_span},
 };
 
 const MAX_CU_SECONDS: f64 = 1e12;
 
-/// One row. It is as large as a [`Flow`], so that one can take the other's place in memory.
-pub struct Entry {
+/// One row. It is as large as a [`UsageFlow`], so that one can take the other's place in memory.
+pub struct UsageRow {
     pub time: Millis,
     pub duration: Millis,
     /// CU or CU-seconds, as the header says.
@@ -26,17 +26,17 @@ pub struct Entry {
     pub offset: u32,
 }
 
-impl Entry {
-    fn blame(&self, table: &Table<'_>, fault: Fault) -> FileError {
+impl UsageRow {
+    fn blame(&self, table: &CsvTable<'_>, fault: LineFault) -> FileError {
         table.blame(self.offset as usize, fault)
     }
 }
 
 pub fn usage(
-    mut entries: Vec<Entry>,
+    mut entries: Vec<UsageRow>,
     workspaces: Vec<String>,
     users: Vec<String>,
-    table: &Table<'_>,
+    table: &CsvTable<'_>,
     timepoint: Millis,
 ) -> Result<Usage, FileError> {
     entries.sort_unstable_by_key(|entry| (entry.time, entry.offset));
@@ -53,14 +53,14 @@ pub fn usage(
     let flows = entries.into_iter().map(|entry| {
         let cost = if judged { entry.value } else { entry.value * entry.duration as f64 / 1e3 };
         if cost > MAX_CU_SECONDS {
-            return Err(entry.blame(table, Fault::TooMuch));
+            return Err(entry.blame(table, LineFault::TooMuch));
         }
         if entry.duration > limit - (entry.time - start) {
-            return Err(entry.blame(table, Fault::DurationTooLong(limit / 86_400_000)));
+            return Err(entry.blame(table, LineFault::DurationTooLong(limit / 86_400_000)));
         }
-        let Entry { time, duration, workspace, user, class, .. } = entry;
+        let UsageRow { time, duration, workspace, user, class, .. } = entry;
         let micro_cu_seconds = amount_of(cost) as u64;
-        let flow = Flow { start: time, duration, micro_cu_seconds, workspace, user, class };
+        let flow = UsageFlow { start: time, duration, micro_cu_seconds, workspace, user, class };
         end = end.max(flow.end());
         Ok(flow)
     });
@@ -69,9 +69,13 @@ pub fn usage(
 }
 
 /// Returns the first time. Of two ends too far apart, the one further from the middle is the typo.
-fn check_span(entries: &[Entry], table: &Table<'_>, limit: Millis) -> Result<Millis, FileError> {
+fn check_span(
+    entries: &[UsageRow],
+    table: &CsvTable<'_>,
+    limit: Millis,
+) -> Result<Millis, FileError> {
     let (Some(first), Some(last)) = (entries.first(), entries.last()) else {
-        return Err(table.blame(table.header_offset, Fault::NoRows));
+        return Err(table.blame(table.header_offset, LineFault::NoRows));
     };
     if last.time - first.time <= limit {
         return Ok(first.time);
@@ -79,7 +83,7 @@ fn check_span(entries: &[Entry], table: &Table<'_>, limit: Millis) -> Result<Mil
     let middle = entries[(entries.len() - 1) / 2].time;
     let (stray, other) =
         if middle - first.time > last.time - middle { (first, last) } else { (last, first) };
-    let fault = Fault::SpanTooLong {
+    let fault = LineFault::SpanTooLong {
         time: timestamp(stray.time),
         other: timestamp(other.time),
         other_line: table.line(other.offset as usize),
@@ -91,9 +95,9 @@ fn check_span(entries: &[Entry], table: &Table<'_>, limit: Millis) -> Result<Mil
 /// Makes each rate last until the next of its workspace and class, and the last as long as the one
 /// before.
 fn hold_rates(
-    entries: &mut [Entry],
+    entries: &mut [UsageRow],
     workspaces: usize,
-    table: &Table<'_>,
+    table: &CsvTable<'_>,
 ) -> Result<(), FileError> {
     let mut latest = vec![[None::<usize>; Class::ALL.len()]; workspaces];
     for index in 0..entries.len() {
@@ -103,7 +107,7 @@ fn hold_rates(
         let step = entry.time - entries[before].time;
         if step == 0 {
             let line = table.line(entries[before].offset as usize);
-            return Err(entry.blame(table, Fault::RepeatedTime(line)));
+            return Err(entry.blame(table, LineFault::RepeatedTime(line)));
         }
         (entries[before].duration, entries[index].duration) = (step, step);
     }
@@ -113,9 +117,9 @@ fn hold_rates(
 /// A rate with no other before or after it lasts as long as the file's shortest, or else for a
 /// timepoint. That is a guess, and often of a misspelt name, so the reader is told.
 fn hold_lone_rates(
-    entries: &mut [Entry],
+    entries: &mut [UsageRow],
     workspaces: &[String],
-    table: &Table<'_>,
+    table: &CsvTable<'_>,
     timepoint: Millis,
 ) -> Option<String> {
     let shortest = entries.iter().map(|entry| entry.duration).filter(|step| *step > 0).min();

@@ -17,10 +17,10 @@ pub use time::iso_8601;
 
 use self::{
     columns::Field,
-    error::{Fault, excerpt},
-    flows::Entry,
+    error::{LineFault, excerpt},
+    flows::UsageRow,
     number::Numbers,
-    table::{MAX_BYTES, Row, Table},
+    table::{CsvRow, CsvTable, MAX_BYTES},
     time::Times,
 };
 use super::usage::{Names, Usage};
@@ -53,16 +53,16 @@ pub fn open(path: &Path, options: &Options) -> Result<Usage, FileError> {
 
 pub fn read(source: impl Read, options: &Options) -> Result<Usage, FileError> {
     let text = table::read_text(source)?;
-    let table = Table::find(&text, &options.columns)?;
+    let table = CsvTable::find(&text, &options.columns)?;
 
     let mut titles = table.rows_above_header();
     while let Ok(Some(row)) = titles.next() {
-        if Reader::new(&table, options).entry(row).is_ok() {
-            return Err(table.blame(row.offset, Fault::AboveHeader));
+        if RowReader::new(&table, options).entry(row).is_ok() {
+            return Err(table.blame(row.offset, LineFault::AboveHeader));
         }
     }
 
-    let mut reader = Reader::new(&table, options);
+    let mut reader = RowReader::new(&table, options);
     let mut entries = Vec::new();
     let mut rows = table.rows();
     while let Some(row) = rows.next()? {
@@ -76,13 +76,13 @@ pub fn read(source: impl Read, options: &Options) -> Result<Usage, FileError> {
 }
 
 /// In any letter case.
-pub fn class_named(name: &str) -> Result<Class, Fault> {
+pub fn class_named(name: &str) -> Result<Class, LineFault> {
     let class = Class::ALL.into_iter().find(|class| class.name().eq_ignore_ascii_case(name));
-    class.ok_or_else(|| Fault::UnknownClass(excerpt(name)))
+    class.ok_or_else(|| LineFault::UnknownClass(excerpt(name)))
 }
 
-struct Reader<'a> {
-    table: &'a Table<'a>,
+struct RowReader<'a> {
+    table: &'a CsvTable<'a>,
     options: &'a Options<'a>,
     times: Times<'a>,
     numbers: Numbers<'a>,
@@ -90,8 +90,8 @@ struct Reader<'a> {
     users: Names,
 }
 
-impl<'a> Reader<'a> {
-    fn new(table: &'a Table<'a>, options: &'a Options) -> Self {
+impl<'a> RowReader<'a> {
+    fn new(table: &'a CsvTable<'a>, options: &'a Options) -> Self {
         Self {
             table,
             options,
@@ -102,22 +102,22 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn entry(&mut self, row: Row<'_>) -> Result<Entry, Fault> {
+    fn entry(&mut self, row: CsvRow<'_>) -> Result<UsageRow, LineFault> {
         let columns = &self.table.columns;
         if let Some(extra) = row.cells_from(columns.count).find(|cell| !cell.is_empty()) {
-            return Err(Fault::ExtraCell(excerpt(extra)));
+            return Err(LineFault::ExtraCell(excerpt(extra)));
         }
         let given = |column: Option<usize>| Some(row.cell(column?)).filter(|it| !it.is_empty());
         let name = |field, column| match given(column) {
             Some(name) if name.contains(char::is_control) => {
-                Err(Fault::ControlCharacter(field, excerpt(name)))
+                Err(LineFault::ControlCharacter(field, excerpt(name)))
             }
             name => Ok(name),
         };
-        let time = given(Some(columns.time)).ok_or(Fault::EmptyCell(Field::Time))?;
+        let time = given(Some(columns.time)).ok_or(LineFault::EmptyCell(Field::Time))?;
         let seconds = |text| self.numbers.read(Field::Duration, text);
         let workspace = name(Field::Workspace, columns.workspace)?.unwrap_or(DEFAULT_WORKSPACE);
-        Ok(Entry {
+        Ok(UsageRow {
             time: self.times.read(time)?,
             value: self.numbers.read(columns.measure, row.cell(columns.value))?
                 * self.options.scale,

@@ -4,8 +4,8 @@ use std::cell::OnceCell;
 
 use super::{
     columns::Field,
-    error::{Fault, excerpt},
-    table::Table,
+    error::{LineFault, excerpt},
+    table::CsvTable,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -52,32 +52,32 @@ impl DecimalMark {
 
 /// Reads all of a file's numbers with one decimal mark.
 pub struct Numbers<'a> {
-    table: &'a Table<'a>,
+    table: &'a CsvTable<'a>,
     /// Sought only once a number has a mark; holds `None` if no number in the file tells.
     mark: OnceCell<Option<DecimalMark>>,
 }
 
 impl<'a> Numbers<'a> {
-    pub fn new(table: &'a Table<'a>, given: Option<DecimalMark>) -> Self {
+    pub fn new(table: &'a CsvTable<'a>, given: Option<DecimalMark>) -> Self {
         Self { table, mark: given.map_or_else(OnceCell::new, |mark| Some(mark).into()) }
     }
 
     /// A finite number that is not negative.
-    pub fn read(&self, field: Field, text: &str) -> Result<f64, Fault> {
+    pub fn read(&self, field: Field, text: &str) -> Result<f64, LineFault> {
         let mark = self.mark_for(field, text)?;
         match mark.read(text) {
-            Some(number) if !number.is_finite() => Err(Fault::NotANumber(field, excerpt(text))),
-            Some(number) if number < 0.0 => Err(Fault::Negative(field, excerpt(text))),
+            Some(number) if !number.is_finite() => Err(LineFault::NotANumber(field, excerpt(text))),
+            Some(number) if number < 0.0 => Err(LineFault::Negative(field, excerpt(text))),
             Some(number) => Ok(number),
-            None if text.is_empty() => Err(Fault::EmptyCell(field)),
+            None if text.is_empty() => Err(LineFault::EmptyCell(field)),
             None if DecimalMark::shown_by(text).is_some() => {
-                Err(Fault::OtherDecimalMark(field, excerpt(text), mark.sign()))
+                Err(LineFault::OtherDecimalMark(field, excerpt(text), mark.sign()))
             }
-            None => Err(Fault::NotANumber(field, excerpt(text))),
+            None => Err(LineFault::NotANumber(field, excerpt(text))),
         }
     }
 
-    fn mark_for(&self, field: Field, text: &str) -> Result<DecimalMark, Fault> {
+    fn mark_for(&self, field: Field, text: &str) -> Result<DecimalMark, LineFault> {
         if !text.contains(['.', ',']) {
             return Ok(DecimalMark::Point);
         }
@@ -90,7 +90,7 @@ impl<'a> Numbers<'a> {
         if text.contains(usual.sign()) || usual.read(text).is_none() {
             Ok(usual)
         } else {
-            Err(Fault::AmbiguousNumber(field, excerpt(text)))
+            Err(LineFault::AmbiguousNumber(field, excerpt(text)))
         }
     }
 

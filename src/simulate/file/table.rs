@@ -6,7 +6,7 @@ use csv::{Reader, ReaderBuilder, StringRecord};
 
 use super::{
     columns::{Columns, Header, Mapping},
-    error::{Fault, FileError},
+    error::{FileError, LineFault},
 };
 
 pub const MAX_BYTES: u64 = 1 << 30;
@@ -27,7 +27,7 @@ pub fn read_text(source: impl Read) -> Result<String, FileError> {
     }
     String::from_utf8(bytes).map_err(|error| FileError::At {
         line: line_at(error.as_bytes(), error.utf8_error().valid_up_to()),
-        fault: Fault::NotText,
+        fault: LineFault::NotText,
     })
 }
 
@@ -41,14 +41,14 @@ fn line_at(text: &[u8], offset: usize) -> usize {
     1 + (0..offset + blank).filter(ends_line).count()
 }
 
-pub struct Table<'a> {
+pub struct CsvTable<'a> {
     text: &'a str,
     pub separator: u8,
     pub columns: Columns,
     pub header_offset: usize,
 }
 
-impl<'a> Table<'a> {
+impl<'a> CsvTable<'a> {
     /// The header is the line that names most fields, under the separator that makes it do so.
     pub fn find(text: &'a str, mappings: &[Mapping]) -> Result<Self, FileError> {
         let top = &text[..text.floor_char_boundary(HEADER_WITHIN_BYTES)];
@@ -58,7 +58,7 @@ impl<'a> Table<'a> {
         let lines = lines.filter(|(_, line)| !line.trim().is_empty()).take(HEADER_WITHIN_LINES);
         let candidates = lines.flat_map(|(offset, line)| {
             [b',', b';', b'\t', b'|'].map(|separator| {
-                let mut rows = Rows::new(line, 0, separator);
+                let mut rows = CsvRows::new(line, 0, separator);
                 let cells = rows.next().ok().flatten().map(|row| row.cells().map(String::from));
                 let header = Header { cells: cells.into_iter().flatten().collect(), mappings };
                 (offset, separator, header)
@@ -71,18 +71,18 @@ impl<'a> Table<'a> {
         Ok(Self { text, separator, columns, header_offset })
     }
 
-    pub fn rows_above_header(&self) -> Rows<'a> {
-        Rows::new(&self.text[..self.header_offset], 0, self.separator)
+    pub fn rows_above_header(&self) -> CsvRows<'a> {
+        CsvRows::new(&self.text[..self.header_offset], 0, self.separator)
     }
 
-    pub fn rows(&self) -> Rows<'a> {
+    pub fn rows(&self) -> CsvRows<'a> {
         let header = &self.text[self.header_offset..];
         let length = header.find(['\n', '\r']).unwrap_or(header.len());
-        Rows::new(self.text, self.header_offset + length, self.separator)
+        CsvRows::new(self.text, self.header_offset + length, self.separator)
     }
 
     /// Looks through the rows for the first that settles a question about the whole file.
-    pub fn find_map<T>(&self, mut settles: impl FnMut(&Row<'_>) -> Option<T>) -> Option<T> {
+    pub fn find_map<T>(&self, mut settles: impl FnMut(&CsvRow<'_>) -> Option<T>) -> Option<T> {
         let mut rows = self.rows();
         while let Ok(Some(row)) = rows.next() {
             if let Some(answer) = settles(&row) {
@@ -96,17 +96,17 @@ impl<'a> Table<'a> {
         line_at(self.text.as_bytes(), offset)
     }
 
-    pub fn blame(&self, offset: usize, fault: Fault) -> FileError {
+    pub fn blame(&self, offset: usize, fault: LineFault) -> FileError {
         blame(self.text, offset, fault)
     }
 }
 
-fn blame(text: &str, offset: usize, fault: Fault) -> FileError {
+fn blame(text: &str, offset: usize, fault: LineFault) -> FileError {
     FileError::At { line: line_at(text.as_bytes(), offset), fault }
 }
 
 /// Lends one row at a time, so that a million of them take one allocation.
-pub struct Rows<'a> {
+pub struct CsvRows<'a> {
     text: &'a str,
     start: usize,
     reader: Reader<&'a [u8]>,
@@ -114,12 +114,12 @@ pub struct Rows<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct CsvRow<'a> {
     pub offset: usize,
     record: &'a StringRecord,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> CsvRows<'a> {
     fn new(text: &'a str, start: usize, separator: u8) -> Self {
         let reader = ReaderBuilder::new()
             .delimiter(separator)
@@ -134,7 +134,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The next row that is not empty.
-    pub fn next(&mut self) -> Result<Option<Row<'_>>, FileError> {
+    pub fn next(&mut self) -> Result<Option<CsvRow<'_>>, FileError> {
         loop {
             let offset = self.offset();
             let more = self.reader.read_record(&mut self.record);
@@ -146,16 +146,16 @@ impl<'a> Rows<'a> {
                 && self.record.as_slice().trim_end().contains(['\n', '\r'])
                 && self.text[offset..].matches('"').count() % 2 == 1
             {
-                return Err(blame(self.text, offset, Fault::UnclosedQuote));
+                return Err(blame(self.text, offset, LineFault::UnclosedQuote));
             }
             if !self.record.as_slice().trim_start().is_empty() {
-                return Ok(Some(Row { offset, record: &self.record }));
+                return Ok(Some(CsvRow { offset, record: &self.record }));
             }
         }
     }
 }
 
-impl<'a> Row<'a> {
+impl<'a> CsvRow<'a> {
     /// Empty if the row stops short of it.
     pub fn cell(&self, index: usize) -> &'a str {
         let cell = self.record.get(index).unwrap_or("").trim();

@@ -7,9 +7,9 @@ use jiff::{
 };
 
 use super::{
-    error::{Fault, excerpt},
+    error::{LineFault, excerpt},
     number::DecimalMark,
-    table::Table,
+    table::CsvTable,
 };
 use crate::engine::Millis;
 
@@ -39,31 +39,31 @@ const YEAR_9000: Millis = 221_845_392_000_000;
 
 /// Reads all of a file's times with day and month in one order.
 pub struct Times<'a> {
-    table: &'a Table<'a>,
+    table: &'a CsvTable<'a>,
     given: Option<&'a str>,
-    /// The one that fitted last comes first.
+    /// The format that fitted the last row comes first.
     formats: Vec<String>,
     order_known: bool,
     numbers_are_unix: bool,
 }
 
 impl<'a> Times<'a> {
-    pub fn new(table: &'a Table<'a>, given: Option<&'a str>) -> Self {
+    pub fn new(table: &'a CsvTable<'a>, given: Option<&'a str>) -> Self {
         Self { table, given, formats: formats(DATES), order_known: false, numbers_are_unix: false }
     }
 
-    pub fn read(&mut self, text: &str) -> Result<Millis, Fault> {
+    pub fn read(&mut self, text: &str) -> Result<Millis, LineFault> {
         let time = match self.given {
             Some(format) => in_format(format, text)
-                .ok_or_else(|| Fault::NotInFormat(excerpt(text), format.to_owned()))?
+                .ok_or_else(|| LineFault::NotInFormat(excerpt(text), format.to_owned()))?
                 .into(),
             None => self.in_any_spelling(text)?,
         };
         time.filter(|time| (0..YEAR_9000).contains(time))
-            .ok_or_else(|| Fault::NotATime(excerpt(text)))
+            .ok_or_else(|| LineFault::NotATime(excerpt(text)))
     }
 
-    fn in_any_spelling(&mut self, text: &str) -> Result<Option<Millis>, Fault> {
+    fn in_any_spelling(&mut self, text: &str) -> Result<Option<Millis>, LineFault> {
         if text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b','))
             && let Some(number) = as_number(text)
         {
@@ -75,18 +75,18 @@ impl<'a> Times<'a> {
         if self.order_known || day_and_month(text).is_none() {
             return Ok(None);
         }
-        let order = self.survey_order().ok_or_else(|| Fault::DayOrMonthFirst(excerpt(text)))?;
+        let order = self.survey_order().ok_or_else(|| LineFault::DayOrMonthFirst(excerpt(text)))?;
         self.formats.extend(formats(order));
         self.order_known = true;
         Ok(self.in_known_format(text))
     }
 
-    fn unix(&mut self, text: &str, number: f64) -> Result<Millis, Fault> {
+    fn unix(&mut self, text: &str, number: f64) -> Result<Millis, LineFault> {
         if !self.numbers_are_unix {
             let column = self.table.columns.time;
             self.table
                 .find_map(|row| could_be_date(row.cell(column)).eq(&Some(false)).then_some(()))
-                .ok_or_else(|| Fault::NumberOrDate(excerpt(text)))?;
+                .ok_or_else(|| LineFault::NumberOrDate(excerpt(text)))?;
             self.numbers_are_unix = true;
         }
         Ok((if number < MILLISECONDS_FROM { number * 1000.0 } else { number }).round() as Millis)

@@ -9,7 +9,7 @@ use std::{
 };
 
 use self::owners::Owners;
-use super::usage::{Flow, Names, Usage, is_namespace};
+use super::usage::{Names, Usage, UsageFlow, is_namespace};
 use crate::{
     api::capacity::{CapacitySpec, ClassRule, matches_any, may_join},
     engine::{Account, Amount, Class, Millis, Policy, Smoothing, cu_seconds},
@@ -25,7 +25,7 @@ use crate::{
 const SETTLE: Millis = 120_000;
 /// Owners and namespaces are asked for this much time at once.
 const STRETCH: Millis = 6 * 3_600_000;
-/// More than the meters read beyond the timepoints that they close.
+/// Owners are read this far around a stretch, because the meters look beyond what they close.
 const MARGIN: Millis = 900_000;
 
 pub struct History<'a> {
@@ -56,7 +56,7 @@ pub enum HistoryError {
 /// What has been read so far.
 #[derive(Default)]
 struct Collected {
-    flows: Vec<Flow>,
+    flows: Vec<UsageFlow>,
     workspaces: Names,
     /// Of the open timepoint, by workspace and whether it is smoothed as Interactive.
     open: BTreeMap<(u32, bool), Amount>,
@@ -143,8 +143,8 @@ impl History<'_> {
                 };
                 collected.close(closed.end - timepoint);
             }
-            for (_, doubts) in batch.finish(account.closed_until()) {
-                collected.dropped_samples += doubts.dropped_samples;
+            for (_, anomalies) in batch.finish(account.closed_until()) {
+                collected.dropped_samples += anomalies.dropped_samples;
             }
             if account.closed_until() == before {
                 // The samples end here, or the next have not arrived yet.
@@ -229,7 +229,7 @@ impl Collected {
     fn close(&mut self, start: Millis) {
         self.timepoints_with_data += Millis::from(!self.open.is_empty());
         for ((workspace, is_interactive), amount) in std::mem::take(&mut self.open) {
-            self.flows.push(Flow {
+            self.flows.push(UsageFlow {
                 start,
                 duration: 0,
                 micro_cu_seconds: amount.try_into().unwrap_or(u64::MAX),

@@ -7,7 +7,7 @@ use super::sleepers;
 use crate::support::{
     metric,
     objects::{With, sleeper},
-    sleepers::{POLICY, Sleepers},
+    sleepers::{POLICY, Sleepers, policy},
     stack::Stack,
     tenant::Tenant,
     timed::{annotated, make_idle, series, timed},
@@ -36,8 +36,17 @@ fn the_tightest_criterion_sets_the_threshold_and_never_only_shows_what_would_sle
     wait_eq(threshold, 901);
     wait_eq(|| sleepers.state("web"), "Idle/BelowThreshold");
     let version = sleepers.policy()["metadata"]["resourceVersion"].take();
-    stack.exporter.set(&working_set, 201.0 * MIB);
-    std::thread::sleep(std::time::Duration::from_secs(4));
+    // A second policy, whose threshold turns on that one MiB, shows when the samples have been read.
+    let step = json!({"workingSet": {"optimal": "200Mi", "maximal": "201Mi"}});
+    sleepers.create(&policy("witness", json!({"mode": "Never", "criteria": step}))).ok();
+    for (mib, seconds) in [(200.0, 1800), (201.0, 1), (199.0, 1800)] {
+        stack.exporter.set(&working_set, mib * MIB);
+        wait_eq(
+            || sleepers.get("DehydrationPolicy", "witness")["status"]["thresholdSeconds"].take(),
+            seconds,
+        );
+    }
+    sleepers.api.delete(&sleepers.path("DehydrationPolicy", "witness")).ok();
     assert_eq!(sleepers.policy()["metadata"]["resourceVersion"], version, "it is written at rest");
 
     sleepers

@@ -6,10 +6,12 @@ use std::{
     time::Duration,
 };
 
+use overdraft::api::dehydration::REPORT_PORT;
 use serde_json::json;
 
 use crate::support::{
     api::Api,
+    http_get,
     process::stdout,
     sleepers::{Sleepers, fetch},
     wait_eq, wait_for, wait_until,
@@ -89,21 +91,12 @@ fn waking_wins_at_each_step_of_going_to_sleep() {
         });
         scope.spawn(|| {
             let old = wait_for("a pod", || sleepers.pods_of("terminating").pop());
-            let own = sleepers.path("EndpointSlice", "")
-                + "?labelSelector=kubernetes.io/service-name=terminating";
             wait_eq(|| sleepers.replicas("terminating"), 0);
-            wait_until("the old pod to stop serving", || {
-                let slices = sleepers.api.list(&own);
-                let is_old = |it: &&serde_json::Value| {
-                    it["endpoints"][0]["targetRef"]["uid"] == old["metadata"]["uid"]
-                };
-                slices
-                    .iter()
-                    .find(is_old)
-                    .is_none_or(|it| it["endpoints"][0]["conditions"]["ready"] == false)
+            let uid = sleepers.record("terminating")["uid"].as_str().unwrap().to_owned();
+            let check = format!("http://{}/check/{uid}", sleepers.waker_address(REPORT_PORT));
+            wait_until("the waker to hear that the old pod no longer serves", || {
+                http_get(&check).is_some_and(|answer| answer.contains("knows no ready pod"))
             });
-            // Time for the waker to hear the same.
-            sleep(Duration::from_millis(500));
             let pod = assert_wins("terminating", waker("terminating"), Box::new(|| {}));
             assert_ne!(old["metadata"]["name"], pod);
             let log = stdout(&mut sleepers.api.kubectl(&["logs", "-n", "steps", &pod]));
