@@ -39,7 +39,7 @@ fn the_tightest_criterion_sets_the_threshold_and_never_only_shows_what_would_sle
     // A second policy, whose threshold turns on that one MiB, shows when the samples have been read.
     let step = json!({"workingSet": {"optimal": "200Mi", "maximal": "201Mi"}});
     sleepers.create(&policy("witness", json!({"mode": "Never", "criteria": step}))).ok();
-    for (mib, seconds) in [(200.0, 1800), (201.0, 1), (199.0, 1800)] {
+    for (mib, seconds) in [(200.0, 1800), (201.0, 1)].repeat(2) {
         stack.exporter.set(&working_set, mib * MIB);
         wait_eq(
             || sleepers.get("DehydrationPolicy", "witness")["status"]["thresholdSeconds"].take(),
