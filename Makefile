@@ -1,4 +1,4 @@
-.PHONY: demo test image bench generate test-oldest test-packages soak
+.PHONY: demo test image bench generate test-clients test-oldest test-packages soak
 
 # A burst, the stages, a refusal and the pay-down, on a real API server. No root, no Docker.
 demo:
@@ -19,6 +19,11 @@ bench:
 # The CRDs and the reference, from the types in src/api.
 generate:
 	cargo run --locked --quiet --example generate
+
+# Every client library through the gateway, at every limit and with every ending. Needs root.
+test-clients:
+	hack/debian-packages rabbitmq-server redis-server
+	EVERY_CASE=1 cargo test --locked --test it -- --test-threads 2 debian::gateway::clients::
 
 # The API-server tests on the oldest Kubernetes and Helm that are claimed.
 test-oldest:

@@ -2,7 +2,7 @@ use std::{io::Write, process::Command, sync::LazyLock, thread};
 
 use serde_json::json;
 
-use super::{celery_is_paced, sockets};
+use super::sockets;
 use crate::support::{
     bench::memory_mib,
     gateway::{
@@ -112,9 +112,4 @@ fn what_cannot_be_framed_closes_that_connection_alone() {
     gateway.assert_closes(b"AMQP\0\0\x09\x01\x09\0\0\0\0\0\0\xce", "a frame is of an unknown type");
     bystander.stream().write_all(&publish("bystander", b"0")).unwrap();
     bystander.confirm(1);
-}
-
-#[test]
-fn celery_needs_only_another_host() {
-    celery_is_paced("Amqp", "amqp", broker());
 }

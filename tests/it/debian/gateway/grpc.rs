@@ -1,6 +1,10 @@
 //! gRPC, with grpcio at both ends.
 
-use std::{net::TcpListener, path::Path, thread};
+use std::{
+    net::TcpListener,
+    path::{Path, PathBuf},
+    thread,
+};
 
 use serde_json::json;
 
@@ -12,17 +16,18 @@ use crate::support::{
     wait_eq,
 };
 
-fn in_background(function: &str, port: u16, more: &[&str]) -> Process {
+/// Also returns the file that has its output.
+pub fn in_background(function: &str, port: u16, more: &[&str]) -> (Process, PathBuf) {
     let mut command = python("grpc_calls.py", &[function, &port.to_string()]);
     command.args(more);
     let log = scratch(&format!("grpc-{function}-{port}")).join("log");
     let args: Vec<_> = command.get_args().collect();
-    Process::start(&log, Path::new(command.get_program()), &args)
+    (Process::start(&log, Path::new(command.get_program()), &args), log)
 }
 
 fn server() -> (Process, u16) {
     let port = free_port();
-    let server = in_background("serve", port, &[]);
+    let (server, _) = in_background("serve", port, &[]);
     connect(port);
     (server, port)
 }

@@ -1,5 +1,6 @@
 """A gRPC server and its callers, with grpcio's defaults: FUNCTION PORT [ARGUMENT...]."""
 
+import json
 import os
 import sys
 import threading
@@ -9,7 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 
 
-def serve(address):
+def serve(address, seconds_to_record="0"):
+    def record(request, _context):
+        os.write(1, request[:20] + b"\n")
+        time.sleep(float(seconds_to_record))
+        return b""
+
     def deadline(_request, context):
         return str(context.time_remaining()).encode()
 
@@ -26,12 +32,13 @@ def serve(address):
         os._exit(0)
 
     methods = {
+        "Record": grpc.unary_unary_rpc_method_handler(record),
         "Deadline": grpc.unary_unary_rpc_method_handler(deadline),
         "Chat": grpc.stream_stream_rpc_method_handler(chat),
         "Upload": grpc.stream_unary_rpc_method_handler(upload),
         "Die": grpc.unary_stream_rpc_method_handler(die),
     }
-    server = grpc.server(ThreadPoolExecutor(8))
+    server = grpc.server(ThreadPoolExecutor(64))
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("Test", methods)])
     server.add_insecure_port(address)
     server.start()
@@ -55,6 +62,18 @@ def until_refused(address):
                 channel.unary_unary("/Test/Deadline")(b"", timeout=60)
         except grpc.RpcError as error:
             print(f"{error.code().name}: {error.details()}")
+
+
+def eighty_a_second(address):
+    """Calls for 8 s. Prints the code and the message of each call, and how long they all took."""
+    with grpc.insecure_channel(address) as channel:
+        grpc.channel_ready_future(channel).result(timeout=60)
+        record, started, calls = channel.unary_unary("/Test/Record"), time.monotonic(), []
+        for number in range(640):
+            time.sleep(max(0, started + number / 80 - time.monotonic()))
+            calls.append(record.future(f"#{number}#".encode(), timeout=2))
+        results = [[call.code().name, call.details() or ""] for call in calls]
+        print(json.dumps([results, time.monotonic() - started]))
 
 
 def idle(address, method):

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{celery_is_paced, sockets};
+use super::sockets;
 use crate::support::{
     assert_contains,
     bench::memory_mib,
@@ -250,9 +250,4 @@ fn on_shutdown_held_answers_are_released() {
     assert_eq!(client.lines(2000)[1998..], [":2000", ""]);
     assert_contains(&gateway.log(), "shutting down");
     assert!(gateway.process.stop().success());
-}
-
-#[test]
-fn celery_needs_only_another_host() {
-    celery_is_paced("Redis", "redis", Redis::start().port);
 }

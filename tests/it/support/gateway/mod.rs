@@ -10,9 +10,10 @@ pub mod web;
 use std::{
     fs,
     io::{Read, Write},
-    net::TcpStream,
+    net::{Ipv4Addr, TcpStream},
     ops::Range,
     path::{Path, PathBuf},
+    process::Command,
     sync::LazyLock,
     thread,
     time::{Duration, Instant},
@@ -24,7 +25,7 @@ use serde_json::{Value, json};
 use super::{
     PATIENCE, assert_contains, metric,
     objects::With,
-    process::{Process, fetch, free_port, overdraft, scratch},
+    process::{Process, ROOT, fetch, free_port, overdraft, scratch},
     wait_for, wait_until,
 };
 
@@ -43,6 +44,16 @@ impl Gateway {
     }
 
     pub fn with_flags(protocol: &str, port: u16, config: Value, flags: &[&str]) -> Self {
+        Self::listening_on(Ipv4Addr::LOCALHOST, protocol, port, config, flags)
+    }
+
+    pub fn listening_on(
+        address: Ipv4Addr,
+        protocol: &str,
+        port: u16,
+        config: Value,
+        flags: &[&str],
+    ) -> Self {
         let spec =
             json!({"protocol": protocol, "destination": {"host": "127.0.0.1", "port": port}});
         let base = json!({"name": "orders", "namespace": "shop", "spec": spec});
@@ -52,7 +63,7 @@ impl Gateway {
         let own = [
             "gateway".to_owned(),
             format!("--config={}", file.display()),
-            format!("--listen=127.0.0.1:{port}"),
+            format!("--listen={address}:{port}"),
             format!("--admin-listen=127.0.0.1:{admin_port}"),
         ];
         let args: Vec<&str> = own.iter().map(String::as_str).chain(flags.iter().copied()).collect();
@@ -234,9 +245,20 @@ pub fn clients() -> &'static Path {
 }
 
 /// Runs one of the scripts beside the tests with the Python that has the clients.
-pub fn python(script: &str, args: &[&str]) -> std::process::Command {
-    let mut command = std::process::Command::new(clients().join("bin/python"));
-    let folder = Path::new(super::process::ROOT).join("tests/it/debian/gateway");
-    command.arg("-B").arg(folder.join(script)).args(args);
+pub fn python(script: &str, args: &[&str]) -> Command {
+    run_script("bin/python", script, args)
+}
+
+pub fn node(script: &str, args: &[&str]) -> Command {
+    run_script("bin/node", script, args)
+}
+
+fn run_script(interpreter: &str, script: &str, args: &[&str]) -> Command {
+    let mut command = Command::new(clients().join(interpreter));
+    command.arg(Path::new(ROOT).join("tests/it/debian/gateway").join(script)).args(args);
+    command.env("NODE_PATH", clients().join("node_modules"));
+    command.env("PYTHONDONTWRITEBYTECODE", "1").env("no_proxy", "*");
+    // pika says on every connection that BlockingConnection will go.
+    command.env("PYTHONWARNINGS", "ignore::DeprecationWarning");
     command
 }
