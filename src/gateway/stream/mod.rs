@@ -11,6 +11,8 @@ mod release;
 #[cfg(test)]
 mod testing;
 
+use std::time::Duration;
+
 pub use relay::relay;
 
 use self::answers::Answers;
@@ -62,8 +64,8 @@ pub enum Patience {
     /// Up to `maxWait` from one answer to the next.
     #[default]
     PerAnswer,
-    /// Up to `maxWait` for a whole batch.
-    PerBatch,
+    /// Up to `maxWait` for a whole batch, and up to half of the client's `timeout`.
+    PerBatch { timeout: Duration },
     /// Not at all.
     None,
 }

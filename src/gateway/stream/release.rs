@@ -43,7 +43,10 @@ impl Releaser {
     ) -> Released {
         let mut released = Released::default();
         let since = *self.holding_since.get_or_insert(now);
-        let deadline = (patience == Patience::PerBatch).then(|| since + pacer.longest_hold());
+        let deadline = match patience {
+            Patience::PerBatch { timeout } => Some(since + pacer.longest_hold().min(timeout / 2)),
+            _ => None,
+        };
         if patience == Patience::None || !pacer.is_limited() {
             answers.release_all();
         } else if deadline.is_some_and(|deadline| deadline <= now) {
@@ -73,6 +76,8 @@ impl Releaser {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
     use crate::{
         api::connection_factory::FlowControl,
@@ -116,8 +121,14 @@ mod tests {
 
     #[test]
     fn a_client_that_times_its_whole_batch_has_it_within_max_wait() {
-        let (steps, sum) = release(500, Patience::PerBatch);
+        let (steps, sum) = release(500, Patience::PerBatch { timeout: Duration::from_secs(3) });
         assert_eq!((&steps[9..], sum.early), (&[(900, 9), (950, 500)][..], 491));
+    }
+
+    #[test]
+    fn a_client_whose_timeout_is_below_max_wait_has_its_batch_in_half_of_that() {
+        let (steps, _) = release(500, Patience::PerBatch { timeout: Duration::from_millis(250) });
+        assert_eq!(steps, [(0, 0), (100, 1), (125, 500)]);
     }
 
     #[test]

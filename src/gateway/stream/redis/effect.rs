@@ -1,11 +1,21 @@
 //! What a Redis command means for pacing.
 
+use std::time::Duration;
+
 use super::resp::Command;
 use crate::api::connection_factory::{ConnectionFactorySpec, DestinationType};
 
 /// Libraries whose default timeout covers a whole pipeline, by the start of the name that they give
 /// in `CLIENT SETINFO`. Replies that trickle in would make them give up, or send the pipeline again.
-const TIME_WHOLE_BATCHES: [&str; 3] = ["go-redis", "Lettuce", "SE.Redis"];
+const BATCH_TIMEOUTS: [(&str, Duration); 7] = [
+    ("Glide", Duration::from_millis(250)),
+    ("go-redis", Duration::from_secs(3)),
+    ("Lettuce", Duration::from_secs(60)),
+    ("redis-rs", Duration::from_millis(500)),
+    ("rueidis", Duration::from_secs(10)),
+    ("SE.Redis", Duration::from_secs(5)),
+    ("valkey", Duration::from_secs(10)),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -19,7 +29,7 @@ pub enum Effect {
     Selects(u32),
     SetsReplyMode(ReplyMode),
     Resets,
-    TimesWholeBatches,
+    TimesWholeBatches(Duration),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -92,14 +102,11 @@ fn effect_on_connection(name: &[u8], command: &Command) -> Effect {
             let mode = modes.into_iter().find(|(word, _)| command.word_is(2, word));
             mode.map_or(Effect::Nothing, |(_, mode)| Effect::SetsReplyMode(mode))
         }
-        b"CLIENT"
-            if command.word_is(1, "SETINFO")
-                && command.word_is(2, "LIB-NAME")
-                && TIME_WHOLE_BATCHES
-                    .iter()
-                    .any(|it| command.word(3).starts_with(it.as_bytes())) =>
-        {
-            Effect::TimesWholeBatches
+        b"CLIENT" if command.word_is(1, "SETINFO") && command.word_is(2, "LIB-NAME") => {
+            let library = command.word(3);
+            let known =
+                BATCH_TIMEOUTS.iter().find(|(name, _)| library.starts_with(name.as_bytes()));
+            known.map_or(Effect::Nothing, |(_, timeout)| Effect::TimesWholeBatches(*timeout))
         }
         _ => Effect::Nothing,
     }

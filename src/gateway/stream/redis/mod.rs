@@ -30,7 +30,7 @@ pub struct RedisSession {
     progress: Progress,
     database: u32,
     reply_mode: ReplyMode,
-    times_whole_batches: bool,
+    patience: Patience,
     /// How many replies the commands so far will get, and how many have begun.
     replies_due: u64,
     replies_begun: u64,
@@ -99,8 +99,7 @@ impl Session for RedisSession {
 
     fn patience(&self) -> Patience {
         match self.progress {
-            Progress::Producing if self.times_whole_batches => Patience::PerBatch,
-            Progress::Producing => Patience::PerAnswer,
+            Progress::Producing => self.patience,
             _ => Patience::None,
         }
     }
@@ -124,7 +123,7 @@ impl RedisSession {
             Effect::Monitors => self.progress = Progress::Monitoring,
             Effect::Selects(database) => self.database = database,
             Effect::Resets => self.database = 0,
-            Effect::TimesWholeBatches => self.times_whole_batches = true,
+            Effect::TimesWholeBatches(timeout) => self.patience = Patience::PerBatch { timeout },
             Effect::Nothing | Effect::SetsReplyMode(_) => {}
         }
         self.replies_due += u64::from(is_answered);

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use proptest::{collection::vec, prelude::*};
 
 use super::*;
@@ -124,9 +126,15 @@ fn a_connection_that_consumes_is_answered_at_once() {
 
 #[test]
 fn a_library_that_times_whole_pipelines_is_known_by_its_name() {
-    for (name, patience) in
-        [("go-redis(,go1.24)", Patience::PerBatch), ("redis-py", Patience::PerAnswer)]
-    {
+    let per_batch = |millis| Patience::PerBatch { timeout: Duration::from_millis(millis) };
+    for (name, patience) in [
+        ("go-redis(,go1.24)", per_batch(3000)),
+        ("Lettuce(spring-data-redis_v3.2.0)", per_batch(60000)),
+        ("redis-rs", per_batch(500)),
+        ("rueidis", per_batch(10000)),
+        ("redis-py", Patience::PerAnswer),
+        ("redis-client(sidekiq_v8.1.7)", Patience::PerAnswer),
+    ] {
         let mut talk = Conversation::new("");
         talk.send(format!("client setinfo LIB-NAME {name}\n"));
         assert_eq!(talk.session.patience(), patience);
