@@ -37,6 +37,11 @@ pub trait Session: Default {
 
     fn patience(&self) -> Patience;
 
+    /// The longest that a destination which is alive stays silent, if the two ends have agreed on it.
+    fn heartbeat(&self) -> Option<Duration> {
+        None
+    }
+
     /// Whether a held answer could be put in now, without splitting something else.
     fn can_release(&self) -> bool {
         true

@@ -232,8 +232,11 @@ impl<S: Session> Relay<'_, S> {
         session.answered(bytes, may_hold && pacer.is_limited(), answers);
         let mut turn = None;
         if (answers.is_holding() || releaser.next_turn().is_some()) && session.can_release() {
-            let patience = if may_hold { session.patience() } else { Patience::None };
-            let released = releaser.release(answers, patience, pacer, Instant::now());
+            let (now, is_heard) = (Instant::now(), !bytes.is_empty());
+            let is_silent =
+                session.heartbeat().is_some_and(|it| releaser.is_silent(is_heard, it, now));
+            let patience = if may_hold && !is_silent { session.patience() } else { Patience::None };
+            let released = releaser.release(answers, patience, pacer, now);
             self.gateway.metrics.paced.inc_by(released.paced as f64);
             self.count_not_slowed(NotSlowedReason::MaxWait, released.early);
             self.count_not_slowed(NotSlowedReason::TooManyUnanswered, released.overflowed);

@@ -1,6 +1,6 @@
 //! Decides when each of one connection's held answers is released. The time is handed in.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::{Patience, answers::Answers};
 use crate::gateway::pacer::{Pacer, Producer};
@@ -10,6 +10,8 @@ pub struct Releaser {
     /// The turn that has been taken for the first held answer.
     next_turn: Option<Instant>,
     holding_since: Option<Instant>,
+    /// When the destination was last heard, while answers were held.
+    last_heard: Option<Instant>,
 }
 
 /// Counts of messages, by what happened to their answers.
@@ -25,12 +27,19 @@ pub struct Released {
 
 impl Releaser {
     pub fn new(producer: Producer) -> Self {
-        Self { producer, next_turn: None, holding_since: None }
+        Self { producer, next_turn: None, holding_since: None, last_heard: None }
     }
 
     /// When `release` has more to do.
     pub fn next_turn(&self) -> Option<Instant> {
         self.next_turn
+    }
+
+    /// Whether the destination has missed a heartbeat. Answers that went on trickling would hide
+    /// that from the client. `is_heard` says whether it has sent anything since the last call.
+    pub fn is_silent(&mut self, is_heard: bool, heartbeat: Duration, now: Instant) -> bool {
+        self.last_heard = self.last_heard.filter(|_| !is_heard);
+        now - *self.last_heard.get_or_insert(now) > heartbeat + heartbeat / 4
     }
 
     /// Releases the answers whose turn has come.
@@ -76,8 +85,6 @@ impl Releaser {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use super::*;
     use crate::{
         api::connection_factory::FlowControl,
@@ -135,6 +142,18 @@ mod tests {
     fn past_the_bound_the_oldest_answers_go_and_the_rest_are_still_paced() {
         let (steps, sum) = release(MAX_HELD + 7, Patience::PerAnswer);
         assert_eq!((&steps[..2], sum.overflowed), (&[(0, 7), (100, 8)][..], 7));
+    }
+
+    #[test]
+    fn a_destination_is_silent_once_its_heartbeat_is_overdue() {
+        let (mut releaser, start) = (Releaser::new(Producer::default()), Instant::now());
+        let silent = [(true, 0), (false, 2400), (true, 2450), (false, 4900), (false, 5000)].map(
+            |(is_heard, millis)| {
+                let now = start + Duration::from_millis(millis);
+                releaser.is_silent(is_heard, Duration::from_secs(2), now)
+            },
+        );
+        assert_eq!(silent, [false, false, false, false, true]);
     }
 
     #[test]

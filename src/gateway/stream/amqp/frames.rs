@@ -14,6 +14,7 @@ pub const HEARTBEAT: u8 = 8;
 /// A class and a method, of two bytes each.
 pub type Method = [u8; 4];
 
+pub const CONNECTION_TUNE_OK: Method = [0, 10, 0, 31];
 pub const CONNECTION_OPEN: Method = [0, 10, 0, 40];
 pub const CONNECTION_CLOSE: Method = [0, 10, 0, 50];
 pub const CONNECTION_CLOSE_OK: Method = [0, 10, 0, 51];

@@ -5,7 +5,10 @@ pub mod frames;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    time::Duration,
+};
 
 use self::{
     channel::{Channel, Unconfirmed},
@@ -30,6 +33,7 @@ struct Connection {
     phase: Phase,
     consumes: bool,
     is_malformed: bool,
+    heartbeat: Option<Duration>,
     /// Those whose publishes are answered.
     channels: BTreeMap<u16, Channel>,
     /// What is missing of a message that the broker is sending. No confirm may come in between.
@@ -88,6 +92,10 @@ impl Session for AmqpSession {
         if consumes || is_malformed { Patience::None } else { Patience::PerAnswer }
     }
 
+    fn heartbeat(&self) -> Option<Duration> {
+        self.connection.heartbeat
+    }
+
     fn can_release(&self) -> bool {
         self.from_broker.has_handed_on_whole_frames() && self.connection.content.is_none()
     }
@@ -143,6 +151,7 @@ impl Connection {
             }
             (CHANNEL_OPEN, _) => drop(self.channels.remove(&number)),
             (BASIC_CONSUME | BASIC_GET, _) => self.consumes = true,
+            (CONNECTION_TUNE_OK, _) => self.heartbeat = agreed_heartbeat(arguments),
             (CONNECTION_OPEN, _) if self.phase == Phase::LoggingIn => self.phase = Phase::Open,
             (CONNECTION_CLOSE, _) if self.phase == Phase::Open => {
                 self.phase = Phase::ClosingByProducer
@@ -239,6 +248,12 @@ fn may_reach(queue: &str, publish: &[u8]) -> bool {
         (Some([]), Some(routing_key)) => routing_key == queue.as_bytes(),
         _ => true,
     }
+}
+
+/// It comes after the limits on channels and on a frame's size. Zero turns heartbeats off.
+fn agreed_heartbeat(tune_ok: &[u8]) -> Option<Duration> {
+    let seconds = u16::from_be_bytes(*tune_ok.get(6..)?.first_chunk()?);
+    (seconds > 0).then(|| Duration::from_secs(seconds.into()))
 }
 
 /// The delivery tag of a `basic.ack` or `basic.nack`, and whether it covers all before it too.

@@ -61,6 +61,15 @@ fn holding() -> Conversation {
 }
 
 #[test]
+fn the_heartbeat_is_the_one_that_the_producer_chose() {
+    for (seconds, heartbeat) in [(2, Some(Duration::from_secs(2))), (0, None)] {
+        let mut talk = open("");
+        talk.send(method_frame(0, CONNECTION_TUNE_OK, &[7, 255, 0, 2, 0, 0, 0, seconds]));
+        assert_eq!(talk.session.heartbeat(), heartbeat);
+    }
+}
+
+#[test]
 fn a_confirm_for_many_is_split_into_those_that_were_still_owed() {
     let mut talk = open("");
     talk.send(publish(1, 4));
