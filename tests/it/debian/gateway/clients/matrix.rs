@@ -172,7 +172,9 @@ impl Case {
 /// Within 10 %. A busy machine can only slow a producer, so no run may be too fast, and one that is
 /// too slow is tried again. Returns how many messages were sent.
 fn assert_keeps_to(limit: u32, order: Order, producer: &mut Producer) -> u32 {
-    let (limit, started, mut sent) = (f64::from(limit), Instant::now(), 0);
+    /// Producers that all tried again at once would keep the machine busy themselves.
+    static TRYING_AGAIN: Mutex<()> = Mutex::new(());
+    let (limit, mut sent, mut turn) = (f64::from(limit), 0, None);
     loop {
         let times = producer.send(order);
         sent += order.messages();
@@ -184,7 +186,8 @@ fn assert_keeps_to(limit: u32, order: Order, producer: &mut Producer) -> u32 {
         if after_first >= limit * 0.9 {
             return sent;
         }
-        assert!(started.elapsed() < PATIENCE, "{after_first:.2} a second: {times:.3?}");
+        let (_, since) = turn.get_or_insert_with(|| (TRYING_AGAIN.lock(), Instant::now()));
+        assert!(since.elapsed() < PATIENCE, "{after_first:.2} a second: {times:.3?}");
     }
 }
 
