@@ -120,7 +120,8 @@ impl<S: Session> Relay<'_, S> {
                 Err(error @ Malformed::Syntax(_)) => self.gateway.report(self.peer, &error.into()),
             }
             if send(&mut destination, &buffer).await.is_err() {
-                // What the destination said last is still to be returned.
+                // What the destination said last is still returned, if the producer reads in time.
+                self.ending.cancel();
                 return pending().await;
             }
         }
