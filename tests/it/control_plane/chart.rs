@@ -5,9 +5,9 @@ use std::{fs, process::Command};
 use overdraft::engine::Stage;
 use serde_json::{Value, json};
 
+use super::connection_factory::reports;
 use crate::support::{
     assert_contains,
-    gateway::factory::Factory,
     objects::pod,
     process::{ROOT, scratch, stderr, stdout, tool},
     prometheus::{Prometheus, query},
@@ -91,7 +91,7 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_the_operators_series() {
     let targets =
         stack.replicas.each_ref().map(|replica| ([127, 0, 0, 1], replica.admin_port).into());
     let prometheus = Prometheus::start(&scratch("dashboard"), &targets, "1s");
-    Factory::create(&stack.api, "dashboard", "orders", json!({}));
+    reports::running("dashboard-factory", json!({}));
     tenant.overdraw(Stage::AllRejected);
 
     let read =

@@ -3,6 +3,6 @@
 mod arming;
 mod capacity;
 mod objects;
-mod reports;
+pub mod reports;
 mod schema;
 mod secrets;

@@ -22,7 +22,7 @@ use crate::support::{
 
 /// Serves an admin port, on a loopback address of its own.
 #[derive(Clone, Default)]
-struct Replica(Arc<Mutex<State>>);
+pub struct Replica(Arc<Mutex<State>>);
 
 /// Gives a status and a body, for the number of the question.
 type Answer = Box<dyn Fn(u64) -> (u16, Value) + Send>;
@@ -73,7 +73,7 @@ impl Replica {
 }
 
 /// Its pods run, but are not ready.
-fn running(namespace: &str, spec: Value) -> (Factory, [Replica; 2]) {
+pub fn running(namespace: &str, spec: Value) -> (Factory, [Replica; 2]) {
     let api = &Stack::shared().api;
     api.create_namespace(namespace, json!({}));
     let threshold = json!({"queue": "tasks", "high": 100, "low": 20});
