@@ -1,4 +1,4 @@
-.PHONY: demo test image bench generate test-clients test-oldest test-packages soak
+.PHONY: demo test image bench generate test-clients test-oldest test-packages test-upgrade soak
 
 # A burst, the stages, a refusal and the pay-down, on a real API server. No root, no Docker.
 demo:
@@ -32,6 +32,10 @@ test-oldest:
 # `cargo install` and `helm package`, outside the checkout.
 test-packages:
 	hack/test-packages
+
+# From the last release to the checkout and back, on the real node.
+test-upgrade:
+	hack/test-upgrade
 
 # 30 minutes of churn, killed replicas and restarts of Prometheus.
 soak:

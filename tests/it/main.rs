@@ -8,4 +8,5 @@ mod control_plane;
 mod debian;
 mod node;
 mod offline;
+mod released;
 mod support;
