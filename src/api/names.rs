@@ -12,6 +12,8 @@ pub const CAPACITY: &str = "overdraft.dev/capacity";
 pub const STAGE: &str = "overdraft.dev/stage";
 pub const REASON: &str = "overdraft.dev/reason";
 pub const NOT_BEFORE: &str = "overdraft.dev/not-before";
+/// On a throttled namespace: `"true"` while surge protection lasts, whichever reason ends last.
+pub const SURGE_PROTECTION: &str = "overdraft.dev/surge-protection";
 /// On a throttled namespace: `Audit`, if its Capacity only warns.
 pub const MODE: &str = "overdraft.dev/mode";
 
@@ -56,9 +58,9 @@ pub const UNREADABLE: &str = "overdraft.dev/unreadable";
 
 /// On the ConfigMaps that Overdraft keeps: what they hold.
 pub const RECORD: &str = "overdraft.dev/record";
-/// On those ConfigMaps: the UID of the Capacity, since a name can be used again.
+/// On those of format 1: the UID of the Capacity.
 pub const CAPACITY_UID: &str = "overdraft.dev/capacity-uid";
-/// On monthly totals: the month, as `2027-01`.
+/// On totals and checkpoints: the month, as `2027-01`.
 pub const MONTH: &str = "overdraft.dev/month";
 /// On the Secret of a certificate that Overdraft made: when it makes the next.
 pub const RENEW_AT: &str = "overdraft.dev/renew-at";

@@ -11,6 +11,7 @@ use super::Error;
 use crate::{
     api::{Capacity, names},
     cluster::Cluster,
+    simulate::is_namespace,
 };
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
     /// The namespace that Overdraft is installed in
-    #[arg(long, global = true, value_name = "NAME", env = "OVERDRAFT_NAMESPACE", default_value = names::OPERATOR)]
+    #[arg(long, global = true, value_name = "NAME", env = "OVERDRAFT_NAMESPACE", default_value = names::OPERATOR, value_parser = namespace)]
     operator_namespace: String,
 }
 
@@ -44,7 +45,15 @@ impl Options {
     }
 }
 
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    is_namespace(text).then(|| text.to_owned()).ok_or("no namespace can have that name")
+}
+
 pub async fn get_capacity(cluster: &Cluster, name: &str) -> Result<Capacity, Error> {
-    let capacity = cluster.all::<Capacity>().get_opt(name).await?;
-    capacity.ok_or_else(|| Error::input(format!("there is no Capacity {name:?}")))
+    let absent = || Error::input(format!("there is no Capacity {name:?}"));
+    // Any other text would become part of the request's path.
+    if !name.split('.').all(is_namespace) {
+        return Err(absent());
+    }
+    cluster.all::<Capacity>().get_opt(name).await?.ok_or_else(absent)
 }

@@ -32,7 +32,7 @@ pub struct Lift {
     /// The Capacity whose throttling to suspend
     capacity: String,
     /// Lift it for this namespace only
-    #[arg(short, long)]
+    #[arg(short, long, value_parser = kube::namespace)]
     namespace: Option<String>,
     /// For how long; 0 ends an earlier lift
     #[arg(long = "for", value_name = "DURATION")]
@@ -64,7 +64,7 @@ impl Lift {
         let capacity = get_capacity(&cluster, &self.capacity).await?;
         let key = match &self.namespace {
             Some(namespace) => {
-                self.require_member(&cluster, &capacity, namespace).await?;
+                require_member(&cluster, &capacity, namespace).await?;
                 format!("{}{namespace}", names::LIFT_NAMESPACE)
             }
             None => names::LIFT.to_owned(),
@@ -84,19 +84,18 @@ impl Lift {
             self.capacity
         )?)
     }
+}
 
-    /// A mistyped name would otherwise lift nothing, without a word.
-    async fn require_member(
-        &self,
-        cluster: &Cluster,
-        capacity: &Capacity,
-        name: &str,
-    ) -> Result<(), Error> {
-        let namespace = cluster.all::<Namespace>().get_opt(name).await?;
-        if namespace.is_some_and(|it| capacity.spec.claims(name, &it.labels().iter().collect())) {
-            return Ok(());
-        }
-        Err(Error::input(format!("the namespace {name:?} does not belong to {:?}", self.capacity)))
+/// A lift in a namespace that is not the Capacity's would lift nothing, without a word.
+async fn require_member(cluster: &Cluster, capacity: &Capacity, name: &str) -> Result<(), Error> {
+    let (namespace, own) = (cluster.all::<Namespace>().get_opt(name).await?, capacity.name_any());
+    let is_claimed = |it: &Namespace| capacity.spec.claims(name, &it.labels().iter().collect());
+    let outside = format!("the namespace {name:?} does not belong to {own:?}");
+    // Of several Capacities that claim it, the operator marks it with the one that has it.
+    match namespace.as_ref().and_then(|it| it.annotations().get(names::CAPACITY)) {
+        Some(owner) if *owner != own => Err(Error::input(format!("{outside}, but to {owner:?}"))),
+        _ if namespace.as_ref().is_some_and(is_claimed) => Ok(()),
+        _ => Err(Error::input(outside)),
     }
 }
 

@@ -4,7 +4,7 @@ use std::{collections::HashMap, io::Write};
 
 use tokio::{
     task::JoinSet,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout_at},
 };
 
 use super::{Error, kube};
@@ -34,11 +34,12 @@ pub struct Args {
 impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         self.logging.install();
+        let deadline = Instant::now() + self.timeout.into();
         let cluster = kube.connect().await?;
         let restraints = if self.only_sleep {
             vec![dehydration::restraint::of_sleep_alone()]
         } else {
-            self.wait_for_operator(&cluster).await?;
+            wait_for_operator(&cluster, deadline).await?;
             capacity::restraint::of_capacities()
                 .into_iter()
                 .chain([dehydration::restraint::of_sleep()])
@@ -48,7 +49,7 @@ impl Args {
         let mut tasks = JoinSet::new();
         let cache = Cache::start(&cluster, &mut tasks);
         cache.follow_sleep(&cluster, &mut tasks);
-        let filled = timeout(self.timeout.into(), cache.filled()).await;
+        let filled = timeout_at(deadline, cache.filled()).await;
         filled.map_err(|_| Error::failed("cannot list what there is to release"))?;
 
         let mut sweep = Sweep::new(cluster.client.clone(), cache, restraints);
@@ -62,9 +63,12 @@ impl Args {
             }
             Err(error) => drop(failures.insert(change.target.clone(), error)),
         });
-        if let Ok(withheld) = timeout(self.timeout.into(), release).await {
+        if let Ok(withheld) = timeout_at(deadline, release).await {
             if !self.skip_gateways && !self.only_sleep {
-                for gateway in connection_factory::release(&cluster).await? {
+                let gateways = timeout_at(deadline, connection_factory::release(&cluster)).await;
+                for gateway in
+                    gateways.map_err(|_| Error::failed("the pacing of gateways may remain"))??
+                {
                     released += 1;
                     let _ = writeln!(std::io::stdout(), "released pacing of {gateway}");
                 }
@@ -88,25 +92,30 @@ impl Args {
         });
         Err(Error::failed(format!("these remain:{remaining}")))
     }
+}
 
-    /// A leader would put everything back. One that was killed holds its lease for a little longer.
-    async fn wait_for_operator(&self, cluster: &Cluster) -> Result<(), Error> {
-        let patience = std::time::Duration::from(self.timeout.min(Duration::from_secs(45)));
-        let started = std::time::Instant::now();
-        let mut is_announced = false;
+/// A leader would put everything back. One that was killed holds its lease for a little longer.
+async fn wait_for_operator(cluster: &Cluster, deadline: Instant) -> Result<(), Error> {
+    let mut last_leader = None;
+    let stopped = async {
         while let Some(leader) = lease::leader(cluster, std::time::Duration::ZERO).await? {
-            if started.elapsed() > patience {
-                return Err(Error::failed(format!(
-                    "the operator is running ({leader}), and would put everything back. Stop it with \
-                     `kubectl -n {} scale deployment overdraft --replicas 0`, or use `overdraft lift`",
-                    cluster.namespace
-                )));
-            }
-            if !std::mem::replace(&mut is_announced, true) {
+            if last_leader.replace(leader).is_none() {
                 eprintln!("waiting for the operator to stop");
             }
             sleep(std::time::Duration::from_millis(500)).await;
         }
         Ok(())
-    }
+    };
+    let deadline = deadline.min(Instant::now() + std::time::Duration::from_secs(45));
+    let stopped = timeout_at(deadline, stopped).await;
+    stopped.unwrap_or_else(|_| {
+        Err(match last_leader {
+            None => Error::failed("the API server did not answer in time"),
+            Some(leader) => Error::failed(format!(
+                "the operator is running ({leader}), and would put everything back. Stop it with \
+             `kubectl -n {} scale deployment overdraft --replicas 0`, or use `overdraft lift`",
+                cluster.namespace
+            )),
+        })
+    })
 }

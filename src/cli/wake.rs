@@ -18,7 +18,7 @@ pub struct Args {
     /// NAME, deployment/NAME or statefulset/NAME
     workload: String,
     /// Its namespace, instead of the context's
-    #[arg(short, long, value_name = "NAME")]
+    #[arg(short, long, value_name = "NAME", value_parser = kube::namespace)]
     namespace: Option<String>,
 }
 

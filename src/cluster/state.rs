@@ -64,6 +64,8 @@ pub struct Marks {
     pub reason: Option<String>,
     #[serde(rename = "overdraft.dev/not-before")]
     pub not_before: Option<String>,
+    #[serde(rename = "overdraft.dev/surge-protection")]
+    pub surge_protection: Option<String>,
     #[serde(rename = "overdraft.dev/mode")]
     pub mode: Option<String>,
 }

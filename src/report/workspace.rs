@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::refusal::RefusalOutcome,
-    engine::{Class, Reason, Stage, Throttle, Verdict},
+    engine::{Class, Stage, Throttle, Verdict},
 };
 
 #[derive(Serialize)]
@@ -23,6 +23,7 @@ pub struct WorkspaceView {
     pub stage: Stage,
     pub reason: Option<String>,
     pub not_before: Option<Timestamp>,
+    pub surge_protection: bool,
     /// The throttle only warns.
     pub audit: bool,
     /// Oldest first.
@@ -44,13 +45,12 @@ impl WorkspaceView {
     /// The engine's verdicts, on a throttle that holds what the marks say.
     fn classes(&self) -> Table {
         let since = |stage| (self.stage >= stage).then_some(Timestamp::MAX);
-        let is_surge = self.reason.as_deref() == Some(Reason::SurgeProtection.name());
         let throttle = Throttle {
             expires_at: Timestamp::MAX,
             interactive_delay_until: since(Stage::InteractiveDelay),
             interactive_rejected_until: since(Stage::InteractiveRejected),
             all_rejected_until: since(Stage::AllRejected),
-            surge_protection_until: is_surge.then_some(Timestamp::MAX),
+            surge_protection_until: self.surge_protection.then_some(Timestamp::MAX),
             ..Throttle::default()
         };
         let rows = Class::ALL.map(|class| {

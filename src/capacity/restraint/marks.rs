@@ -30,6 +30,7 @@ impl Restraint for NamespaceMarks {
                     names::STAGE: marks.stage,
                     names::REASON: marks.reason,
                     names::NOT_BEFORE: marks.not_before,
+                    names::SURGE_PROTECTION: marks.surge_protection,
                     names::MODE: marks.mode,
                 },
             }});
@@ -49,6 +50,7 @@ fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
     let (throttle, now) = (wanted.view.throttle_of(namespace), wanted.now);
     let stage = throttle.map_or(Stage::NotOverloaded, |throttle| throttle.stage_in(namespace, now));
     let cause = throttle.and_then(|throttle| throttle.cause(namespace, now));
+    let surge_end = cause.and(throttle).and_then(|throttle| throttle.surge_protection_until);
     Marks {
         capacity: Some(capacity.name_any()),
         stage: Some(stage.to_string()),
@@ -57,6 +59,7 @@ fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
             let kept = current.not_before.clone().filter(|old| is_near(old, cause.not_before, now));
             kept.unwrap_or_else(|| cause.not_before.to_string())
         }),
+        surge_protection: surge_end.filter(|end| now < *end).map(|_| "true".into()),
         mode: cause.and(throttle).filter(|throttle| throttle.audit).map(|_| "Audit".into()),
     }
 }

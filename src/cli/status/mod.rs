@@ -21,7 +21,7 @@ pub struct Args {
     /// The Capacity to show [default: all]
     capacity: Option<String>,
     /// Shows what this namespace meets instead, which needs no rights outside it
-    #[arg(short, long, conflicts_with = "capacity")]
+    #[arg(short, long, conflicts_with = "capacity", value_parser = kube::namespace)]
     namespace: Option<String>,
     /// What to print
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

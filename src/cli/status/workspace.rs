@@ -10,18 +10,14 @@ use crate::{
     cluster::{Cluster, has_code},
     engine::Stage,
     report::workspace::{RefusalEvent, WorkspaceView},
-    simulate::is_namespace,
 };
 
 const LISTED_REFUSALS: usize = 10;
 
 pub async fn read(cluster: &Cluster, name: &str, now: Timestamp) -> Result<WorkspaceView, Error> {
-    let absent = || Error::input(format!("there is no namespace {name:?}"));
-    if !is_namespace(name) {
-        return Err(absent());
-    }
     let namespace = cluster.all::<Namespace>().get_opt(name).await?;
-    let namespace = namespace.ok_or_else(absent)?;
+    let namespace =
+        namespace.ok_or_else(|| Error::input(format!("there is no namespace {name:?}")))?;
     let mark = |key| namespace.annotations().get(key).cloned();
     let stage = Stage::ALL.into_iter().find(|it| mark(names::STAGE).as_deref() == Some(it.name()));
     Ok(WorkspaceView {
@@ -30,6 +26,7 @@ pub async fn read(cluster: &Cluster, name: &str, now: Timestamp) -> Result<Works
         stage: stage.unwrap_or_default(),
         reason: mark(names::REASON),
         not_before: mark(names::NOT_BEFORE).and_then(|time| time.parse().ok()),
+        surge_protection: mark(names::SURGE_PROTECTION).is_some(),
         audit: mark(names::MODE).is_some(),
         recent_refusals: recent_refusals(cluster, name).await?,
         now,

@@ -7,7 +7,7 @@ use crate::support::{
     api::{condition, condition_message, path},
     assert_contains, metric,
     objects::{self, With, marks, pod},
-    process::stdout,
+    process::{stderr, stdout},
     stack::Stack,
     tenant::Tenant,
     wait_eq, wait_until,
@@ -184,6 +184,11 @@ fn a_contested_namespace_belongs_to_the_older_and_leaves_its_debt_behind() {
             "joins-1 belongs to the older member-z, and is also claimed by member-a"
         );
     }
+    let lift = ["lift", "member-a", "-n", "joins-1", "--for", "1h", "--reason", "incident"];
+    assert_contains(
+        &stderr(&mut api.overdraft(&lift), 2),
+        r#"does not belong to "member-a", but to "member-z""#,
+    );
     api.create("joins-1", &pod("a")).refused();
     assert_eq!((annotations("kube-system"), annotations("overdraft")), (Value::Null, Value::Null));
 

@@ -78,7 +78,7 @@ fn a_former_leader_that_wakes_up_writes_nothing_and_release_needs_no_operator() 
     assert_eq!(tenant.create(&job("held")).ok()["spec"]["suspend"], true);
 
     assert_contains(
-        &stderr(&mut stack.api.overdraft(&["release", "--timeout=1s"]), 1),
+        &stderr(&mut stack.api.overdraft(&["release", "--timeout=5s"]), 1),
         "the operator is running",
     );
     assert!(stack.replicas.iter().all(|replica| replica.stop().success()));

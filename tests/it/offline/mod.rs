@@ -1,5 +1,6 @@
 //! Tests that need only Rust.
 
+mod commands;
 mod completions;
 mod formats;
 mod gateway;
