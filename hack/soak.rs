@@ -44,9 +44,9 @@ fn main() {
         "private memory of the replica that was never killed: {early:.1} MiB after warming up, {late:.1} MiB at the end"
     );
     assert!(late <= early * 1.1, "memory grew");
-    let checkpoints = path("ConfigMap", "overdraft", "")
-        + "?labelSelector=overdraft.dev/record in (checkpoint,refusals)";
-    wait_eq(|| stack.api.list(&checkpoints).len(), 0);
+    let refusals =
+        path("ConfigMap", "overdraft", "") + "?labelSelector=overdraft.dev/record=refusals";
+    wait_eq(|| stack.api.list(&refusals).len(), 0);
     println!("nothing is left restrained");
 }
 

@@ -58,6 +58,20 @@ tests:
               summary: Capacity faulty is not being metered
               description: No new throttle can start. Its conditions give the cause, and so does `overdraft doctor`.
 
+  - name: a record that stays incomplete
+    interval: 1m
+    input_series:
+      - {series: 'overdraft_capacity_condition{capacity="a",condition="Recorded"}', values: 0x20}
+      - {series: 'overdraft_capacity_condition{capacity="fine",condition="Recorded"}', values: 1x20}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: OverdraftRecordsIncomplete
+        exp_alerts:
+          - exp_labels: {capacity: a, severity: warning}
+            exp_annotations:
+              summary: A record of Capacity a cannot be read, or cannot be stored whole
+              description: Throttling goes on. `overdraft doctor` names the record and the cause.
+
   - name: no leader
     interval: 1m
     input_series:

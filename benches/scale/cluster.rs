@@ -10,7 +10,6 @@ use jiff::Timestamp;
 use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
-    cluster::Record,
     engine::{CU_SECOND, Smoothing},
 };
 use serde_json::{Value, json};
@@ -103,7 +102,8 @@ fn store_a_days_history(stack: &Stack, capacity: &Value, namespaces: &[String]) 
         checkpoint.account.close(&policy);
     }
     let [name, uid] = ["name", "uid"].map(|field| capacity["metadata"][field].as_str().unwrap());
-    stack.api.create("overdraft", &json!(checkpoint.encode(name, uid).unwrap())).ok();
+    checkpoint.uid = uid.to_owned();
+    stack.api.create("overdraft", &json!(checkpoint.encode(name).unwrap().0)).ok();
 }
 
 fn measure(stack: &Stack, capacities: usize) {

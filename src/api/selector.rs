@@ -53,8 +53,8 @@ impl<'de> Deserialize<'de> for Labels {
 
 /// A label selector. An empty one matches everything.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-map-type" = "atomic"))]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-map-type" = "atomic"))]
 pub struct Selector {
     /// Labels that must all be present, with these values.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]

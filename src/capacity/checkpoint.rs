@@ -1,93 +1,113 @@
-//! All that a Capacity must not lose, saved in one write before anything is published.
+//! All that a Capacity must not lose, and the booking of usage into it.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::ResourceExt;
-use serde::{Deserialize, Serialize};
-
-use super::{Error, Totals, totals::month_of};
+use super::{Totals, store::Overrides, totals::month_of};
 use crate::{
-    api::Capacity,
-    cluster::{Cluster, Record},
     engine::{Account, Amount, Millis, Policy},
-    metering::Metering,
+    metering::{Batch, Meter, MeterAnomalies, MeterError, Metering, PodFacts, Reading},
     workload::Trace,
 };
 
-/// A ConfigMap holds 1 MiB.
-pub(super) const MAX_BYTES: usize = (1 << 20) - 1024;
+/// Keeps one round short when days are to be caught up.
+const MAX_TIMEPOINTS: usize = 720;
 
-/// The month's totals are part of it, so that they can never disagree with the ledger. That is why
-/// the Capacity does not own it: the leader deletes it, once it has archived them.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// It is saved in one write, so that the debt, the bill and the cursors can never disagree. It
+/// belongs to a Capacity's name, and outlives the Capacity.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Checkpoint {
+    /// Of the Capacity that last used it.
+    pub uid: String,
+    /// That Capacity's timepoint, if it is known.
+    pub timepoint: Option<Millis>,
     pub account: Account,
     pub metering: Metering,
+    /// Of the open month.
     pub totals: Totals,
-    /// Parts that are done, until they are known to be archived.
-    pub sealed: Vec<Totals>,
+    /// Totals that are complete, until they are known to be archived.
+    pub unarchived: Vec<Totals>,
     /// How long after its end the last timepoint closed.
     pub lag: Millis,
     /// The last timepoint's smoothed usage, and what its SKU provided.
     pub utilization: (Amount, Amount),
-    pub was_auditing: bool,
-    /// The ids of the latest requests to forgive, oldest first.
-    pub forgiven: VecDeque<String>,
-    /// Hashes of the override annotations that have had their Event.
-    pub announced: BTreeSet<u64>,
+    pub overrides: Overrides,
     /// By namespace: the runs that are in flight though their pods are gone.
-    pub traces: BTreeMap<String, Vec<Trace>>,
+    pub runs: BTreeMap<String, Vec<Trace>>,
 }
 
-impl Record for Checkpoint {
-    const KIND: &str = "checkpoint";
-    const FORMAT: &str = "1";
-}
-
-/// A checkpoint, and the version of the ConfigMap that it was read from or written to.
-pub(super) struct Stored {
-    pub checkpoint: Checkpoint,
-    version: Option<String>,
+/// What booking one reading came to.
+#[derive(Default)]
+pub struct Booked {
+    pub timepoints: usize,
+    /// There is more to book at once.
+    pub is_behind: bool,
+    pub fault: Option<MeterError>,
+    /// By meter.
+    pub anomalies: Vec<(String, MeterAnomalies)>,
 }
 
 impl Checkpoint {
+    /// Starts at `now`, with no debt.
     pub fn new(policy: &Policy, now: Millis) -> Self {
         let account = Account::new(policy, now);
-        let totals = Totals { month: month_of(account.closed_until()), ..Totals::default() };
-        Self { account, totals, was_auditing: policy.audit, ..Self::default() }
-    }
-}
-
-impl Stored {
-    /// A Capacity that has no checkpoint starts now, with no debt.
-    pub async fn load(
-        cluster: &Cluster,
-        capacity: &Capacity,
-        policy: &Policy,
-        now: Millis,
-    ) -> Result<Self, Error> {
-        let name = Checkpoint::name(&capacity.name_any(), &capacity.uid().unwrap_or_default());
-        Ok(match cluster.own::<ConfigMap>().get_opt(&name).await? {
-            Some(map) => {
-                Self { checkpoint: Checkpoint::decode(&map)?, version: map.resource_version() }
-            }
-            None => Self { checkpoint: Checkpoint::new(policy, now), version: None },
-        })
-    }
-
-    pub fn is_new(&self) -> bool {
-        self.version.is_none()
-    }
-
-    /// Fails if anyone else has written since. After any failure, load it again.
-    pub async fn save(&mut self, cluster: &Cluster, capacity: &Capacity) -> Result<(), Error> {
-        let encoded =
-            self.checkpoint.encode(&capacity.name_any(), &capacity.uid().unwrap_or_default())?;
-        if encoded.binary_data.iter().flatten().any(|(_, bytes)| bytes.0.len() > MAX_BYTES) {
-            return Err(Error::TooLarge);
+        let (ledger, month) = (now.to_string(), month_of(account.closed_until()));
+        Self {
+            timepoint: Some(policy.timepoint),
+            account,
+            totals: Totals { ledger, month, ..Totals::default() },
+            overrides: Overrides { was_auditing: policy.audit, ..Overrides::default() },
+            ..Self::default()
         }
-        self.version = Checkpoint::store(&cluster.own(), encoded, self.version.clone()).await?;
-        Ok(())
+    }
+
+    /// Goes on at `now`, for a Capacity that has been made again. The time in between pays debt,
+    /// and is neither metered nor billed.
+    pub fn resume(&mut self, policy: &Policy, now: Millis) {
+        let old_timepoint = self.timepoint.replace(policy.timepoint).unwrap_or(policy.timepoint);
+        self.account.resume(policy, old_timepoint, now);
+        self.metering = Metering::default();
+        self.start_new_totals_if_due();
+    }
+
+    /// Closes every timepoint that `reading` is complete for.
+    pub fn book(
+        &mut self,
+        policy: &Policy,
+        meters: &[Meter],
+        reading: &Reading,
+        pods: impl PodFacts,
+    ) -> Booked {
+        let mut metering = std::mem::take(&mut self.metering);
+        let mut batch = Batch::new(meters, reading, &mut metering, &pods);
+        // It may hold a lock, and closing can take a while.
+        drop(pods);
+        let mut timepoints = 0;
+        while timepoints < MAX_TIMEPOINTS {
+            let closed = batch.close_next(&mut self.account, policy, |usage| {
+                self.totals.add_usage(usage.namespace, usage.meter, usage.amount);
+            });
+            let Some(closed) = closed else { break };
+            self.totals.add_provided(&closed, policy);
+            self.start_new_totals_if_due();
+            self.utilization = (closed.utilization.owed, closed.utilization.provided);
+            timepoints += 1;
+        }
+        let closed_until = self.account.closed_until();
+        let is_behind = timepoints == MAX_TIMEPOINTS || (timepoints > 0 && batch.is_behind());
+        let fault = batch.fault(closed_until);
+        let anomalies = batch.finish(closed_until).into_iter();
+        let anomalies = anomalies.map(|(meter, it)| (meter.to_owned(), it)).collect();
+        self.metering = metering;
+        Booked { timepoints, is_behind, fault, anomalies }
+    }
+
+    fn start_new_totals_if_due(&mut self) {
+        let month = month_of(self.account.closed_until());
+        // While parts cannot be archived, more of them would only take more room.
+        if month != self.totals.month || (self.totals.is_full() && self.unarchived.is_empty()) {
+            let (ledger, part) = (self.totals.ledger.clone(), self.totals.part + 1);
+            let next = Totals { ledger, month, part, ..Totals::default() };
+            self.unarchived.push(std::mem::replace(&mut self.totals, next));
+        }
     }
 }

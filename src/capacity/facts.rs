@@ -10,12 +10,12 @@ use crate::{
     workload::{Work, classify},
 };
 
-pub(super) struct Facts<'a> {
+pub(super) struct CachedPods<'a> {
     pub state: RwLockReadGuard<'a, ClusterView>,
     pub rules: &'a [ClassRule],
 }
 
-impl PodFacts for Facts<'_> {
+impl PodFacts for CachedPods<'_> {
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
         let (workspace, none) = (self.state.inventory.get(namespace), Labels::default());
         let unknown = Work { namespace, kind: "", labels: &none };

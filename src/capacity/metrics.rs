@@ -28,7 +28,7 @@ const FIGURES: [(&str, &str, Figure); 14] = [
     ("interactive_delay_percent", "Use of the shortest window", |_, it| Some(it.interactive_delay_percent as f64)),
     ("interactive_rejection_percent", "Use of the middle window", |_, it| Some(it.interactive_rejection_percent as f64)),
     ("background_rejection_percent", "Use of the longest window", |_, it| Some(it.background_rejection_percent as f64)),
-    ("total_usage_cu_seconds", "All usage since the Capacity was created", |_, it| Some(it.total_usage_cu_seconds as f64)),
+    ("total_usage_cu_seconds", "All usage that the ledger has booked", |_, it| Some(it.total_usage_cu_seconds as f64)),
     ("workspaces", "Namespaces that belong to it", |_, it| Some(it.workspaces as f64)),
     ("unslowed_stream_pods", "Stream pods that cannot be slowed", |_, it| Some(it.unslowed_stream_pods as f64)),
     ("timepoint_seconds", "spec.timepoint", |it, _| Some(it.spec.timepoint.millis() as f64 / 1000.0)),

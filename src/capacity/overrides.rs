@@ -5,14 +5,17 @@ use std::collections::BTreeSet;
 use kube::ResourceExt;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Checkpoint, round::Note};
+use super::{
+    Checkpoint,
+    report::{Note, cu_hours},
+};
 use crate::{
     api::{
         Capacity,
         capacity::{ForgiveRequest, Override},
     },
     cluster::Severity,
-    engine::{Amount, Lift, Policy, amount_of, cu_seconds},
+    engine::{Amount, Lift, Policy, amount_of},
 };
 
 /// A request with an older id than these would be carried out again.
@@ -25,8 +28,8 @@ pub(super) fn apply(
     policy: &Policy,
     notes: &mut Vec<Note>,
 ) -> bool {
-    let mode_changed = checkpoint.was_auditing != policy.audit;
-    if std::mem::replace(&mut checkpoint.was_auditing, policy.audit) && mode_changed {
+    let mode_changed = checkpoint.overrides.was_auditing != policy.audit;
+    if std::mem::replace(&mut checkpoint.overrides.was_auditing, policy.audit) && mode_changed {
         let cleared = checkpoint.account.forgive(checkpoint.account.carry());
         let text = format!("Now enforcing: cleared {} of carry", cu_hours(cleared));
         notes.push(Note { severity: Severity::Normal, reason: "CarryCleared", text });
@@ -37,7 +40,7 @@ pub(super) fn apply(
         let Some(parsed) = Override::parse(key, value) else { continue };
         let hash = xxh3_64(format!("{key}={value}").as_bytes());
         present.insert(hash);
-        if checkpoint.announced.contains(&hash) {
+        if checkpoint.overrides.announced.contains(&hash) {
             continue;
         }
         notes.extend(match parsed {
@@ -56,27 +59,24 @@ pub(super) fn apply(
             }
         });
     }
-    let overrides_changed = checkpoint.announced != present;
-    checkpoint.announced = present;
+    let overrides_changed = checkpoint.overrides.announced != present;
+    checkpoint.overrides.announced = present;
     mode_changed || overrides_changed
 }
 
 fn forgive(checkpoint: &mut Checkpoint, request: ForgiveRequest) -> Option<Note> {
-    if checkpoint.forgiven.contains(&request.id) {
+    let forgiven = &mut checkpoint.overrides.forgiven;
+    if forgiven.contains(&request.id) {
         return None;
     }
-    if checkpoint.forgiven.len() >= REMEMBER_FORGIVEN {
-        checkpoint.forgiven.pop_front();
+    if forgiven.len() >= REMEMBER_FORGIVEN {
+        forgiven.pop_front();
     }
-    checkpoint.forgiven.push_back(request.id);
+    forgiven.push_back(request.id);
     let asked = request.cu_hours.map_or(Amount::MAX, |hours| amount_of(hours * 3600.0));
     let text =
         format!("Forgave {}: {}", cu_hours(checkpoint.account.forgive(asked)), request.reason);
     Some(Note { severity: Severity::Normal, reason: "Forgiven", text })
-}
-
-fn cu_hours(amount: Amount) -> String {
-    format!("{:.3} CU-hours", cu_seconds(amount) / 3600.0)
 }
 
 pub(super) fn lifts(capacity: &Capacity) -> impl Iterator<Item = Lift> {

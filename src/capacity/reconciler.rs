@@ -1,4 +1,4 @@
-//! One Capacity's loop: load, take up changes, meter, save, and only then publish.
+//! One Capacity's round: book what Prometheus has answered, take up changes, save, and report.
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
@@ -8,272 +8,238 @@ use tokio::time::timeout;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
-    Checkpoint, Controller, Error, archive,
-    checkpoint::Stored,
-    doubts::DoubtLog,
-    facts::Facts,
+    Checkpoint, Controller,
+    anomalies::AnomalyLog,
     overrides,
-    report::{self, Report},
-    round::{Booked, Note, Ticks},
-    traces,
+    poller::Poller,
+    report::{self, Fault, Note, Report},
+    runs,
+    store::{CheckpointRecord, archive},
 };
 use crate::{
     api::{Capacity, capacity::CapacityStatus},
-    cluster::{Cache, has_code, status},
+    cluster::{
+        Context, RecordError,
+        driver::{Next, Reconciler, Round},
+        has_code,
+    },
     engine::{Millis, Policy},
-    metering::{Meter, MeterError, MeterReader},
 };
 
-const RETRY_AFTER: Millis = 2000;
+/// The status waits for the archive no longer than this.
+const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(5);
 
-pub(super) struct Reconciler {
+pub(super) struct CapacityReconciler {
     controller: Arc<Controller>,
-    capacity: Arc<Capacity>,
-    /// The version that our last status write replaced, while the cache may still hold it.
-    outdated_version: Option<String>,
-    ticks: Ticks,
-    reader: MeterReader,
-    stored: Option<Stored>,
-    /// When Prometheus was last read, for which generation of the spec, and what was wrong.
-    last_read: Option<(Millis, Option<i64>, Option<MeterError>)>,
-    doubt_log: DoubtLog,
-    was_too_large: bool,
+    poller: Poller,
+    anomalies: AnomalyLog,
+    loaded: Option<Loaded>,
+}
+
+/// The checkpoint in memory, and how it stands to what is stored.
+struct Loaded {
+    checkpoint: Checkpoint,
+    record: CheckpointRecord,
+    is_saved: bool,
+    /// When the record was last known to be as this replica left it.
+    confirmed_at: Millis,
+    /// The Events that wait for the next save.
+    notes: Vec<Note>,
+    save_fault: Option<Fault>,
+    archive_fault: Option<Fault>,
 }
 
 fn now() -> Millis {
     Timestamp::now().as_millisecond()
 }
 
-impl Reconciler {
-    pub fn new(controller: Arc<Controller>, capacity: Arc<Capacity>) -> Self {
-        let (context, timepoint) =
-            (&controller.context, capacity.spec.timepoint.millis().max(1000));
-        Self {
-            ticks: Ticks::new(timepoint),
-            reader: MeterReader::new(context.prometheus.clone(), timepoint, controller.settle),
-            outdated_version: None,
-            stored: None,
-            last_read: None,
-            doubt_log: DoubtLog::default(),
-            was_too_large: false,
-            controller,
-            capacity,
-        }
+impl Reconciler for CapacityReconciler {
+    type Resource = Capacity;
+
+    async fn reconcile(&mut self, capacity: &Capacity) -> Round<Self> {
+        let next_tick = Next::At(self.poller.ticks.latest(now()) + self.poller.ticks.period);
+        let (fault, next) = match capacity.spec.policy() {
+            Err(error) => (Fault::new("InvalidSpec", error), next_tick),
+            Ok(policy) => match self.load(capacity, &policy).await {
+                Ok(loaded) => return self.round(loaded, capacity, &policy, next_tick).await,
+                Err(error @ RecordError::Unreadable { .. }) => {
+                    (Fault::new("CheckpointUnreadable", error), next_tick)
+                }
+                Err(error) => (Fault::new(report::WRITE_FAILED, error), Next::Retry),
+            },
+        };
+        tracing::warn!(error = fault.message, "cannot reconcile");
+        self.poller.reset();
+        Round { status: Some(report::without_ledger(capacity, &fault)), next }
     }
 
-    pub async fn run(mut self) {
-        loop {
-            let next_tick = self.ticks.latest(now()) + self.ticks.period;
-            let wake_at = match self.reconcile().await {
-                Ok(true) => now(),
-                Ok(false) => next_tick,
-                Err(error) => next_tick.min(now() + self.report_failure(error).await),
-            };
-            self.sleep_until(wake_at).await;
-        }
+    async fn has_news(&mut self) {
+        self.poller.has_answer().await;
     }
 
-    /// Wakes early when someone changes the spec or asks for an override.
-    async fn sleep_until(&self, time: Millis) {
-        let wait = Duration::from_millis((time - now()).try_into().unwrap_or(0));
-        // Timers may fire a moment before the clock agrees.
-        let _ = timeout(
-            wait + Duration::from_millis(1),
-            edited(&self.controller.context.cache, &self.capacity),
-        )
-        .await;
+    fn published(&mut self, old: &Capacity, new: &Capacity) {
+        report::announce(&self.controller.context.events, old, new);
+    }
+}
+
+impl CapacityReconciler {
+    pub fn new(controller: Arc<Controller>, capacity: &Capacity) -> Self {
+        let timepoint = capacity.spec.timepoint.millis().max(1000);
+        let poller = Poller::new(&controller.context, timepoint, controller.settle);
+        Self { controller, poller, anomalies: AnomalyLog::default(), loaded: None }
     }
 
-    /// Returns whether there is more to do at once.
-    async fn reconcile(&mut self) -> Result<bool, Error> {
-        if let Some(cached) = cached(&self.controller.context.cache, &self.capacity)
-            .filter(|it| it.metadata.resource_version != self.outdated_version)
-        {
-            self.capacity = cached;
+    async fn load(&mut self, capacity: &Capacity, policy: &Policy) -> Result<Loaded, RecordError> {
+        if let Some(loaded) = self.loaded.take() {
+            return Ok(loaded);
         }
-        let (controller, capacity) = (self.controller.clone(), self.capacity.clone());
-        let (context, policy) = (&controller.context, capacity.spec.policy()?);
-        // Taken out, so that any failure leaves nothing in memory that was not saved.
-        let mut stored = match self.stored.take() {
-            Some(stored) => stored,
-            None => {
-                let _turn = controller.api_turns.acquire().await;
-                Stored::load(&context.cluster, &capacity, &policy, now()).await?
+        let context = &self.controller.context;
+        let _turn = context.api_turns.acquire().await;
+        let (record, stored) = CheckpointRecord::load(&context.cluster, capacity).await?;
+        let (uid, mut notes) = (capacity.uid().unwrap_or_default(), Vec::new());
+        let is_saved = stored.as_ref().is_some_and(|checkpoint| checkpoint.uid == uid);
+        let mut checkpoint = match stored {
+            None => Checkpoint::new(policy, now()),
+            Some(checkpoint) if is_saved => checkpoint,
+            Some(mut checkpoint) => {
+                checkpoint.resume(policy, now());
+                notes.push(report::resumed(&checkpoint));
+                checkpoint
             }
         };
-
-        let mut notes = Vec::new();
-        let is_urgent =
-            self.take_up_changes(&mut stored.checkpoint, &policy, &mut notes) || stored.is_new();
-        let booked = if is_urgent {
-            Booked::default()
-        } else {
-            self.meter(&mut stored.checkpoint, &policy).await
-        };
-        let report = Report {
-            capacity: &capacity,
-            policy: &policy,
-            metrics: self.last_read.as_ref().map(|read| &read.2),
-        };
-        let status = report.status(&stored.checkpoint, &context.cache.read(), Timestamp::now());
-
-        let is_routine = !is_urgent
-            && !booked.is_behind
-            && report::is_routine(capacity.status.as_ref(), &status);
-        if is_routine && booked.timepoints > 0 {
-            self.stagger().await;
-        }
-        let _turn = controller.api_turns.acquire().await;
-        if is_urgent || booked.timepoints > 0 {
-            self.require_lease()?;
-            stored.checkpoint.traces = traces::collect(&context.cache.read(), &capacity.name_any());
-            let saved = stored.save(&context.cluster, &capacity).await;
-            self.was_too_large = matches!(saved, Err(Error::TooLarge));
-            saved?;
-        }
-        notes.extend(self.doubt_log.record(&controller.doubts, &capacity.name_any(), &booked));
-        for Note { severity, reason, text } in notes {
-            tracing::info!(reason, "{text}");
-            context.events.publish(capacity.object_ref(&()), severity, reason, &text);
-        }
-        let sealed = &mut self.stored.insert(stored).checkpoint.sealed;
-        while let Some(totals) = sealed.last() {
-            archive::store(
-                &context.cluster,
-                &capacity.name_any(),
-                &capacity.uid().unwrap_or_default(),
-                totals,
-            )
-            .await?;
-            sealed.pop();
-        }
-        self.publish(status).await?;
-        Ok(is_urgent || booked.is_behind)
+        (checkpoint.uid, checkpoint.timepoint) = (uid, Some(policy.timepoint));
+        let (confirmed_at, save_fault, archive_fault) = (now(), None, None);
+        Ok(Loaded { checkpoint, record, is_saved, confirmed_at, notes, save_fault, archive_fault })
     }
 
-    /// Returns whether the checkpoint changed.
-    fn take_up_changes(
-        &self,
-        checkpoint: &mut Checkpoint,
+    async fn round(
+        &mut self,
+        mut loaded: Loaded,
+        capacity: &Capacity,
         policy: &Policy,
-        notes: &mut Vec<Note>,
-    ) -> bool {
-        let state = self.controller.context.cache.read();
-        let members: BTreeMap<String, Millis> = state
-            .members_of(&self.capacity.name_any())
-            .map(|(name, namespace)| {
-                (name.to_owned(), namespace.creation_timestamp.as_millisecond())
-            })
-            .collect();
-        let moved_at = |name: &str| state.namespaces().get(name)?.moved_at;
+        next_tick: Next,
+    ) -> Round<Self> {
+        let (controller, name) = (self.controller.clone(), capacity.name_any());
+        let (context, checkpoint) = (&controller.context, &mut loaded.checkpoint);
         checkpoint.account.adopt(policy);
-        let members_changed = checkpoint.metering.set_members(
-            &members,
-            moved_at,
-            checkpoint.account.closed_until(),
-            now(),
-        );
-        if self.was_too_large {
-            // So that splitting the Capacity helps at once.
-            checkpoint.metering.forget_departed();
-        }
-        overrides::apply(checkpoint, &self.capacity, policy, notes) || members_changed
-    }
+        let booked = self.poller.book(checkpoint, capacity, policy, &context.cache);
+        loaded.notes.extend(self.anomalies.record(&controller.anomalies, &name, &booked));
+        // A read in progress may have asked only about the members of its time.
+        let members_changed =
+            !self.poller.is_reading() && update_members(checkpoint, context, &name);
+        let is_urgent =
+            overrides::apply(checkpoint, capacity, policy, &mut loaded.notes) || members_changed;
+        self.poller.read_if_due(checkpoint, capacity, policy, now());
 
-    async fn meter(&mut self, checkpoint: &mut Checkpoint, policy: &Policy) -> Booked {
-        let (tick, closed_until) = (self.ticks.latest(now()), checkpoint.account.closed_until());
-        let generation = self.capacity.metadata.generation;
-        let is_due = match &self.last_read {
-            Some((at, read_for, fault)) if *read_for == generation => {
-                *at < tick && (fault.is_some() || closed_until + policy.timepoint <= tick)
-            }
-            _ => true,
-        };
-        if !is_due {
-            return Booked::default();
+        loaded.is_saved &= !is_urgent && booked.timepoints == 0;
+        if loaded.is_saved && loaded.confirmed_at + 2 * self.poller.ticks.period < now() {
+            // No timepoint is closing, so no save would notice that the record has gone.
+            let _turn = context.api_turns.acquire().await;
+            loaded.is_saved = !loaded.record.has_changed(&context.cluster).await;
+            loaded.confirmed_at = now();
         }
-        let meters: Vec<Meter> = self.capacity.spec.meters.iter().map(Meter::from).collect();
-        let read = tokio::select! {
-            read = self.reader.read(&meters, &checkpoint.metering, closed_until, tick) => read,
-            // An override must not wait for a Prometheus that hangs.
-            () = edited(&self.controller.context.cache, &self.capacity) => return Booked::default(),
-        };
-        let booked = match read {
-            Ok(reading) => {
-                let facts = Facts {
-                    state: self.controller.context.cache.read(),
-                    rules: &self.capacity.spec.classes,
-                };
-                checkpoint.book(policy, &meters, &reading, facts)
+        let mut status = self.status(&loaded, capacity, policy);
+        if !loaded.is_saved {
+            let is_routine =
+                !is_urgent && !booked.is_behind && report::is_routine(capacity, &status);
+            let own_moment = self.own_moment(&name);
+            if is_routine && now() < own_moment {
+                self.loaded = Some(loaded);
+                return Round { status: None, next: Next::At(own_moment) };
             }
-            Err(fault) => Booked { fault: Some(fault), ..Booked::default() },
-        };
-        if booked.timepoints > 0 {
-            // Bounded, so that catching up on old usage does not bring an old throttle back.
-            let lag = (tick - checkpoint.account.closed_until())
-                .clamp(0, self.controller.settle + self.ticks.period);
-            checkpoint.lag = (lag / self.ticks.period + 1) * self.ticks.period;
+            if loaded.save(context, capacity).await.is_err() {
+                self.poller.reset();
+                return Round { status: None, next: Next::At(now() + 100) };
+            }
+            status = self.status(&loaded, capacity, policy);
         }
-        let read_at = if booked.is_behind { Millis::MIN } else { tick };
-        self.last_read = Some((read_at, generation, booked.fault.clone()));
-        booked
+        let next = if loaded.is_saved { next_tick } else { Next::Retry };
+        self.loaded = Some(loaded);
+        Round { status: Some(status), next }
     }
 
     /// Spreads the Capacities' routine writes over the first third of a period.
-    async fn stagger(&self) {
-        let offset =
-            xxh3_64(self.capacity.name_any().as_bytes()) % (self.ticks.period / 3).unsigned_abs();
-        self.sleep_until(self.ticks.latest(now()) + offset as Millis).await;
+    fn own_moment(&self, capacity: &str) -> Millis {
+        let ticks = self.poller.ticks;
+        let offset = xxh3_64(capacity.as_bytes()) % (ticks.period / 3).unsigned_abs();
+        ticks.latest(now()) + offset as Millis
     }
 
-    fn require_lease(&self) -> Result<(), Error> {
-        if self.controller.context.term.is_current() { Ok(()) } else { Err(Error::NotLeading) }
+    fn status(&self, loaded: &Loaded, capacity: &Capacity, policy: &Policy) -> CapacityStatus {
+        let trimmed = loaded.record.left_out.map(|what| {
+            Fault::new(
+                "CheckpointTrimmed",
+                format!("The checkpoint is too large, and is saved without {what}"),
+            )
+        });
+        let unreadable = self.controller.records.fault_of(&capacity.name_any());
+        let report = Report {
+            capacity,
+            policy,
+            metrics: self.poller.health.as_ref(),
+            save_fault: loaded.save_fault.as_ref(),
+            record_fault: loaded.archive_fault.clone().or(trimmed).or(unreadable),
+        };
+        report.status(&loaded.checkpoint, &self.controller.context.cache.read(), Timestamp::now())
     }
+}
 
-    async fn publish(&mut self, new: CapacityStatus) -> Result<(), Error> {
-        let (context, capacity) = (&self.controller.context, &self.capacity);
-        if capacity.status.as_ref() == Some(&new) {
-            return Ok(());
+impl Drop for CapacityReconciler {
+    fn drop(&mut self) {
+        let Controller { context, anomalies, .. } = &*self.controller;
+        anomalies.retain(|name| context.cache.read().capacities().contains_key(name));
+    }
+}
+
+/// Someone else has written the checkpoint, or may have, so it must be loaded again.
+struct Superseded;
+
+impl Loaded {
+    /// Any other failure is only noted: enforcement goes on from memory until a save succeeds.
+    async fn save(&mut self, context: &Context, capacity: &Capacity) -> Result<(), Superseded> {
+        let (cluster, name) = (&context.cluster, capacity.name_any());
+        let _turn = context.api_turns.acquire().await;
+        if !context.term.is_current() {
+            return Err(Superseded);
         }
-        self.require_lease()?;
-        let written = status::write(&context.cluster.all(), &**capacity, &new).await?;
-        report::announce(&context.events, capacity, &new);
-        self.outdated_version = capacity.resource_version();
-        self.capacity = Arc::new(written);
+        self.checkpoint.runs = runs::collect(&context.cache.read(), &name);
+        match self.record.save(cluster, &self.checkpoint).await {
+            Ok(()) => (self.is_saved, self.confirmed_at, self.save_fault) = (true, now(), None),
+            Err(RecordError::Api(error)) if has_code(&error, 409) => return Err(Superseded),
+            Err(error) => {
+                tracing::warn!(%error, "cannot save the checkpoint");
+                self.save_fault = Some(Fault::new(report::WRITE_FAILED, error));
+                return Ok(());
+            }
+        }
+        for note in self.notes.drain(..) {
+            note.publish(&context.events, capacity.object_ref(&()));
+        }
+        let archived = timeout(ARCHIVE_TIMEOUT, async {
+            while let Some(totals) = self.checkpoint.unarchived.last() {
+                archive::store(cluster, &name, totals).await.map_err(|error| error.to_string())?;
+                self.checkpoint.unarchived.pop();
+            }
+            Ok(())
+        });
+        let cause = archived.await.unwrap_or(Err("the API server is slow".to_owned())).err();
+        self.archive_fault = cause.map(|cause| {
+            Fault::new(
+                "ArchiveFailed",
+                format!("Totals stay in the checkpoint until they can be archived: {cause}"),
+            )
+        });
         Ok(())
     }
-
-    /// Returns how long to wait before trying again.
-    async fn report_failure(&mut self, error: Error) -> Millis {
-        if self.stored.is_none() {
-            self.last_read = None;
-        }
-        match &error {
-            Error::NotLeading => return RETRY_AFTER,
-            // Someone else wrote first: the next round reads what they wrote.
-            Error::Api(cause) if has_code(cause, 409) => return 100,
-            _ => tracing::warn!(%error, "cannot reconcile"),
-        }
-        if let Err(error) = self.publish(report::failure(&self.capacity, &error)).await {
-            tracing::debug!(%error, "cannot report the failure");
-        }
-        if matches!(error, Error::Api(_)) { RETRY_AFTER } else { self.ticks.period }
-    }
 }
 
-fn cached(cache: &Cache, capacity: &Capacity) -> Option<Arc<Capacity>> {
-    let cached = cache.read().capacities().get(capacity.metadata.name.as_deref()?)?.clone();
-    (cached.metadata.uid == capacity.metadata.uid).then_some(cached)
-}
-
-/// Resolves once the spec or the annotations are no longer those of `capacity`.
-async fn edited(cache: &Cache, capacity: &Capacity) {
-    let differs = |cached: Arc<Capacity>| {
-        let (new, old) = (&cached.metadata, &capacity.metadata);
-        new.generation != old.generation || new.annotations != old.annotations
-    };
-    let mut changes = cache.subscribe();
-    while !cached(cache, capacity).is_some_and(differs) {
-        let _ = changes.changed().await;
-    }
+/// Returns whether they changed.
+fn update_members(checkpoint: &mut Checkpoint, context: &Context, capacity: &str) -> bool {
+    let state = context.cache.read();
+    let members: BTreeMap<String, Millis> = state
+        .members_of(capacity)
+        .map(|(name, namespace)| (name.to_owned(), namespace.creation_timestamp.as_millisecond()))
+        .collect();
+    let moved_at = |name: &str| state.namespaces().get(name)?.moved_at;
+    checkpoint.metering.set_members(&members, moved_at, checkpoint.account.closed_until(), now())
 }

@@ -1,11 +1,12 @@
 //! From a checkpoint to what users see: the status, its conditions, and Events.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt::Display};
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Resource, ResourceExt};
 
-use super::{Checkpoint, Error, overrides, restraint::unslowed_pods};
+use super::{Checkpoint, overrides, restraint::unslowed_pods};
 use crate::{
     api::{
         Capacity,
@@ -15,19 +16,50 @@ use crate::{
         ClusterView, Events, Severity,
         status::{self, Conditions},
     },
-    engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle},
-    metering::MeterError,
+    engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle, cu_seconds},
 };
 
 const TOP_WORKSPACES: usize = 10;
 /// With three timepoints, enough for a failover not to interrupt a throttle.
 const EXPIRY_MARGIN: Millis = 45_000;
 
+pub(super) const WRITE_FAILED: &str = "WriteFailed";
+
+/// Why a condition is false.
+#[derive(Clone)]
+pub(super) struct Fault {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn new(reason: &'static str, message: impl Display) -> Self {
+        Self { reason, message: message.to_string() }
+    }
+}
+
+/// An Event about a Capacity.
+pub(super) struct Note {
+    pub severity: Severity,
+    pub reason: &'static str,
+    pub text: String,
+}
+
+impl Note {
+    pub fn publish(&self, events: &Events, capacity: ObjectReference) {
+        tracing::info!(reason = self.reason, "{}", self.text);
+        events.publish(capacity, self.severity, self.reason, &self.text);
+    }
+}
+
 pub(super) struct Report<'a> {
     pub capacity: &'a Capacity,
     pub policy: &'a Policy,
     /// `None` until Prometheus has been asked.
-    pub metrics: Option<&'a Option<MeterError>>,
+    pub metrics: Option<&'a Result<(), Fault>>,
+    pub save_fault: Option<&'a Fault>,
+    /// What is wrong with the Capacity's records, though it does not stop enforcement.
+    pub record_fault: Option<Fault>,
 }
 
 impl Report<'_> {
@@ -67,7 +99,7 @@ impl Report<'_> {
             workspaces: state.members_of(&name).count() as i64,
             top_workspaces: top.collect(),
             unslowed_stream_pods: unslowed_pods(state, &name, now) as i64,
-            last_forgiven_id: checkpoint.forgiven.back().cloned(),
+            last_forgiven_id: checkpoint.overrides.forgiven.back().cloned(),
             throttle,
             conditions: Vec::new(),
         };
@@ -113,15 +145,25 @@ impl Report<'_> {
         let mut set = |kind, (is_true, reason, message): (bool, &str, &str)| {
             conditions.set(kind, is_true, reason, message)
         };
-        set("Ready", (true, "Metering", "The ledger is loaded and saved"));
-        match self.metrics {
-            Some(Some(fault)) => {
-                set("MetricsAvailable", (false, fault.error.reason(), &fault.to_string()))
-            }
-            Some(None) => {
-                set("MetricsAvailable", (true, "Answered", "Prometheus answers for every meter"))
-            }
-            None => {}
+        set("Ready", unless(self.save_fault, "Metering", "The ledger is loaded and saved"));
+        // Every status is written to etcd whole, so this one appears only with its first fault.
+        let previous = self.capacity.status.as_ref().map_or(&[][..], |status| &status.conditions);
+        if self.record_fault.is_some() || status::find(previous, "Recorded").is_some() {
+            set(
+                "Recorded",
+                unless(
+                    self.record_fault.as_ref(),
+                    "Whole",
+                    "Every record is whole and can be read",
+                ),
+            );
+        }
+        if let Some(metrics) = self.metrics {
+            let fault = metrics.as_ref().err();
+            set(
+                "MetricsAvailable",
+                unless(fault, "Answered", "Prometheus answers for every meter"),
+            );
         }
         set(
             "Saturated",
@@ -169,9 +211,31 @@ impl Report<'_> {
     }
 }
 
+/// A condition that is true, with this reason and message, unless there is a fault.
+fn unless<'a>(
+    fault: Option<&'a Fault>,
+    reason: &'a str,
+    message: &'a str,
+) -> (bool, &'a str, &'a str) {
+    fault.map_or((true, reason, message), |fault| (false, fault.reason, &fault.message))
+}
+
 fn conditions_of(capacity: &Capacity) -> Conditions<'_> {
     let previous = capacity.status.as_ref().map_or(&[][..], |status| &status.conditions);
     Conditions::new(previous, capacity.metadata.generation)
+}
+
+pub(super) fn cu_hours(amount: Amount) -> String {
+    format!("{:.3} CU-hours", cu_seconds(amount) / 3600.0)
+}
+
+pub(super) fn resumed(checkpoint: &Checkpoint) -> Note {
+    let text = format!(
+        "Going on with the ledger of an earlier Capacity of this name, which still owes {}; \
+         `overdraft forgive --all` clears that",
+        cu_hours(checkpoint.account.outstanding())
+    );
+    Note { severity: Severity::Normal, reason: "LedgerResumed", text }
 }
 
 fn whole(amount: Amount) -> i64 {
@@ -224,19 +288,13 @@ fn conflict(state: &ClusterView, capacity: &str) -> Option<String> {
     (!sentences.is_empty()).then(|| Vec::from_iter(sentences).join("; "))
 }
 
-/// The last status, with `Ready` False. Without a ledger to go by, nothing is throttled.
-pub(super) fn failure(capacity: &Capacity, error: &Error) -> CapacityStatus {
+/// The last status, with `Ready` false. A throttle stays only while the API server is what fails.
+pub(super) fn without_ledger(capacity: &Capacity, fault: &Fault) -> CapacityStatus {
     let mut status = capacity.status.clone().unwrap_or_default();
     let mut conditions = conditions_of(capacity);
-    let reason = match error {
-        Error::InvalidSpec(_) => "InvalidSpec",
-        Error::Unreadable(_) => "CheckpointUnreadable",
-        Error::TooLarge => "CheckpointTooLarge",
-        Error::Encode(_) | Error::Api(_) | Error::NotLeading => "WriteFailed",
-    };
-    conditions.set("Ready", false, reason, &error.to_string());
+    conditions.set("Ready", false, fault.reason, &fault.message);
     let has_expired = status.throttle.as_ref().is_some_and(|it| it.expires_at <= Timestamp::now());
-    if !matches!(error, Error::Api(_)) || has_expired {
+    if fault.reason != WRITE_FAILED || has_expired {
         (status.throttle, status.earliest_recovery_time, status.stage) =
             (None, None, Stage::NotOverloaded);
         conditions.set(
@@ -252,22 +310,18 @@ pub(super) fn failure(capacity: &Capacity, error: &Error) -> CapacityStatus {
 }
 
 /// Whether `new` changes only figures, so that no tenant is waiting for it.
-pub(super) fn is_routine(old: Option<&CapacityStatus>, new: &CapacityStatus) -> bool {
-    old.is_some_and(|old| {
+pub(super) fn is_routine(capacity: &Capacity, new: &CapacityStatus) -> bool {
+    capacity.status.as_ref().is_some_and(|old| {
         old.conditions == new.conditions && old.throttle.is_none() && new.throttle.is_none()
     })
 }
 
-pub(super) fn announce(events: &Events, capacity: &Capacity, new: &CapacityStatus) {
-    let (regarding, old) = (capacity.object_ref(&()), capacity.status.clone().unwrap_or_default());
-    let publish = |is_worse: bool, reason: &str, note: String| {
-        tracing::info!(reason, "{note}");
-        events.publish(
-            regarding.clone(),
-            if is_worse { Severity::Warning } else { Severity::Normal },
-            reason,
-            &note,
-        );
+pub(super) fn announce(events: &Events, old: &Capacity, new: &Capacity) {
+    let regarding = new.object_ref(&());
+    let [old, new] = [old, new].map(|capacity| capacity.status.clone().unwrap_or_default());
+    let publish = |is_worse: bool, reason, text| {
+        let severity = if is_worse { Severity::Warning } else { Severity::Normal };
+        Note { severity, reason, text }.publish(events, regarding.clone());
     };
     if new.stage != old.stage {
         publish(
@@ -281,8 +335,7 @@ pub(super) fn announce(events: &Events, capacity: &Capacity, new: &CapacityStatu
     {
         publish(false, "Resized", format!("The SKU went from {from} to {to}"));
     }
-    let (before, after) =
-        (old.throttle.unwrap_or_default(), new.throttle.clone().unwrap_or_default());
+    let [before, after] = [old.throttle, new.throttle].map(Option::unwrap_or_default);
     if after.surge_protection_until.is_some() && before.surge_protection_until.is_none() {
         publish(true, "SurgeProtection", "Surge protection refuses new background work".into());
     }
@@ -300,6 +353,7 @@ pub(super) fn announce(events: &Events, capacity: &Capacity, new: &CapacityStatu
     let watched = [
         ("Ready", true),
         ("MetricsAvailable", true),
+        ("Recorded", true),
         ("Undersized", false),
         ("NamespaceConflict", false),
     ];

@@ -5,20 +5,20 @@ use std::collections::BTreeMap;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    cluster::Record,
-    engine::{Amount, Closed, Millis, Policy, timestamp},
-};
+use crate::engine::{Amount, Closed, Millis, Policy, timestamp};
 
-/// With more namespaces than this, a part is sealed before its month ends, to stay small.
+/// With more namespaces than this, a part is archived before its month ends, to stay small.
 const MAX_NAMESPACES: usize = 2500;
 
-/// One part of a month. A month's totals are the sum of its parts.
+/// One part of a month. A month's totals are the sum of its parts. This type is stored as it is,
+/// so a new field needs `#[serde(default)]`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
+    /// Tells apart the ledgers that one name has had: when it began, or in format 1, part of a UID.
+    pub ledger: String,
     /// As `2027-01`, in UTC.
     pub month: String,
-    /// Counts up through a Capacity's life, so that a part that is stored twice is read once.
+    /// Counts up through a ledger's life, so that a part that is stored twice is read once.
     pub part: u32,
     /// What `spec.sku` provided.
     pub base: Amount,
@@ -27,11 +27,6 @@ pub struct Totals {
     /// By namespace, and then by the meter's place in `meters`.
     pub usage: BTreeMap<String, Vec<Amount>>,
     pub meters: Vec<String>,
-}
-
-impl Record for Totals {
-    const KIND: &str = "totals";
-    const FORMAT: &str = "1";
 }
 
 pub(super) fn month_of(time: Millis) -> String {
@@ -52,15 +47,20 @@ impl Totals {
         by_meter[index] += amount;
     }
 
-    /// Adds a closed timepoint. If the next belongs in a new part, returns the part that is done.
-    pub(super) fn close(&mut self, closed: &Closed, policy: &Policy) -> Option<Self> {
+    pub(super) fn add_provided(&mut self, closed: &Closed, policy: &Policy) {
         let base = policy.sku.provides(policy.timepoint);
         self.base += base;
         self.autoscale += closed.utilization.provided - base;
-        let month = month_of(closed.end);
-        (month != self.month || self.usage.len() > MAX_NAMESPACES).then(|| {
-            let next = Self { month, part: self.part + 1, ..Self::default() };
-            std::mem::replace(self, next)
-        })
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.usage.len() > MAX_NAMESPACES
+    }
+
+    /// Replaces the namespaces with one row that has their sum.
+    pub(super) fn fold(&mut self) {
+        let of_meter = |index: usize| self.usage.values().filter_map(|it| it.get(index)).sum();
+        let sums = (0..self.meters.len()).map(of_meter).collect();
+        self.usage = BTreeMap::from([("(other)".into(), sums)]);
     }
 }

@@ -7,7 +7,7 @@ use super::{
     output::{RowFormat, print_json},
 };
 use crate::{
-    capacity::{Totals, read_month},
+    capacity::{Month, Totals, read_month},
     report::bill::Bill,
 };
 
@@ -41,8 +41,8 @@ fn price(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         let cluster = kube.connect().await?;
-        let parts = read_month(&cluster, &self.month).await?;
-        if parts.is_empty() {
+        let Month { parts, unreadable } = read_month(&cluster, &self.month).await?;
+        if parts.is_empty() && unreadable.is_empty() {
             let (month, namespace) = (self.month, cluster.namespace);
             return Err(Error::failed(format!(
                 "the namespace {namespace:?} holds no totals for {month}"
@@ -56,9 +56,15 @@ impl Args {
             }
         }
         match self.output {
-            RowFormat::Text => Ok(writeln!(io::stdout(), "{}", bill.table())?),
-            RowFormat::Json => print_json(&bill.rows()),
-            RowFormat::Csv => Ok(bill.write_csv(io::stdout())?),
+            RowFormat::Text => writeln!(io::stdout(), "{}", bill.table())?,
+            RowFormat::Json => print_json(&bill.rows())?,
+            RowFormat::Csv => bill.write_csv(io::stdout())?,
         }
+        if unreadable.is_empty() {
+            return Ok(());
+        }
+        let lines = unreadable.iter().map(|(capacity, error)| format!("\n  {capacity}: {error}"));
+        let lines = String::from_iter(lines);
+        Err(Error::failed(format!("the bill of these Capacities may be incomplete:{lines}")))
     }
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 
 use super::{Error, block_on, output::progress_bar};
 use crate::{
-    api::{Capacity, Duration, capacity::CapacitySpec},
+    api::{self, Capacity, Duration, capacity::CapacitySpec},
     engine::{Class, Millis, Policy},
     prometheus::{Client, Connection},
     simulate::{
@@ -121,7 +121,7 @@ impl Past {
         if kinds != ["Capacity"] {
             return Err(bad_file(path, format!("it must hold one Capacity, but holds {kinds:?}")));
         }
-        let capacity: Capacity = serde_saphyr::from_str(&text).map_err(invalid)?;
+        let capacity: Capacity = api::from_yaml(text.as_bytes()).map_err(invalid)?;
         capacity.spec.policy().map_err(|error| bad_file(path, error))?;
         Ok(Some(capacity))
     }

@@ -35,9 +35,9 @@ impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         let cluster = kube.connect().await?;
         let capacity = get_capacity(&cluster, &self.capacity).await?;
-        let (Refusals(all), version) = Refusals::load(&cluster, &capacity).await?;
+        let all = Refusals::load(&cluster, &capacity).await?.rows;
         // Having looked in the wrong place must not pass for there being no refusals.
-        if version.is_none()
+        if all.is_empty()
             && matches!(cluster.own::<Lease>().get_opt(names::OPERATOR).await, Ok(None))
         {
             return Err(Error::input(format!(

@@ -21,11 +21,13 @@ use crate::{
     admission::{
         self, Webhook,
         certificate::{Issuer, WebhookIdentity},
-        refusals::Recorder,
+        refusals::{Recorder, Refusals},
     },
     api::Duration,
     capacity,
-    cluster::{Cache, Cluster, Context, Events, describe, lease::Election, restraint::Releaser},
+    cluster::{
+        Cache, Cluster, Context, Events, Record, describe, lease::Election, restraint::Releaser,
+    },
     connection_factory, dehydration, prometheus,
     runtime::{health, logging, metrics::Registry, serve, shutdown},
 };
@@ -157,7 +159,7 @@ impl Args {
             restraints.extend(sleepers.is_some().then(dehydration::restraint::of_sleep));
             tokio::join!(
                 identity.keep(&cluster, self.issuer()),
-                capacities.run(),
+                capacities.run(Refusals::check),
                 factories.run(),
                 OptionFuture::from(sleepers.as_ref().map(dehydration::Controller::run)),
                 releaser.run(&context, restraints)

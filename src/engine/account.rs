@@ -1,7 +1,5 @@
 //! All that a Capacity remembers, and the closing of a timepoint.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     autoscaler::Autoscaler,
     class::Smoothing,
@@ -16,19 +14,18 @@ use super::{
     workspaces::Workspaces,
 };
 
-/// Checkpoints store this as it is: a change to its fields, at any depth, is a new format version.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Account {
-    closed_until: Millis,
+    pub(crate) closed_until: Millis,
     /// Used during the open timepoint, by how it is smoothed.
-    interactive: Amount,
-    background: Amount,
-    total_usage: Amount,
-    ledger: Ledger,
-    autoscaler: Autoscaler,
-    surging: bool,
-    trend: Trend,
-    workspaces: Workspaces,
+    pub(crate) interactive: Amount,
+    pub(crate) background: Amount,
+    pub(crate) total_usage: Amount,
+    pub(crate) ledger: Ledger,
+    pub(crate) autoscaler: Autoscaler,
+    pub(crate) surging: bool,
+    pub(crate) trend: Trend,
+    pub(crate) workspaces: Workspaces,
 }
 
 /// What happened when a timepoint closed.
@@ -101,6 +98,17 @@ impl Account {
             loads,
             stage: Stage::of(loads.map(Load::is_over)),
         }
+    }
+
+    /// Jumps to the timepoint that holds `time`, as if nothing had been used since the last close.
+    pub fn resume(&mut self, policy: &Policy, old_timepoint: Millis, time: Millis) {
+        self.ledger.change_timepoint(old_timepoint, policy.timepoint);
+        self.ledger.fit(policy.windows);
+        let idle = (time - self.closed_until).max(0) / policy.timepoint;
+        self.ledger.settle_idle(idle as usize, policy.sku.provides(policy.timepoint));
+        self.closed_until = policy.timepoint_start(time);
+        (self.autoscaler.raised_to, self.trend) = (None, Trend::default());
+        self.workspaces.close(None, self.closed_until);
     }
 
     /// Takes up changed windows now, rather than at the next close.

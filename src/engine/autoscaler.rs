@@ -1,7 +1,5 @@
 //! Picks the simulated SKU for the next timepoint.
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     hysteresis,
     ledger::Ledger,
@@ -46,13 +44,13 @@ impl AutoscalePolicy {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Autoscaler {
     /// The size in force, while it is above the policy's own.
-    raised_to: Option<Sku>,
-    resized_at: Millis,
-    extra: RollingDay,
-    limit_reached: bool,
+    pub(crate) raised_to: Option<Sku>,
+    pub(crate) resized_at: Millis,
+    pub(crate) extra: RollingDay,
+    pub(crate) limit_reached: bool,
 }
 
 impl Autoscaler {

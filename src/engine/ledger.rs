@@ -6,11 +6,13 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
+use super::{
+    policy::MAX_WINDOW,
+    stage::Load,
+    units::{Amount, Millis, div_ceil},
+};
 
-use super::{stage::Load, units::Amount};
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ledger {
     carry: Amount,
     /// Smoothed usage of the next timepoint, which is the sum of `steps`.
@@ -20,7 +22,7 @@ pub struct Ledger {
     windows: [Window; 3],
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Window {
     len: usize,
     sum: Amount,
@@ -29,9 +31,23 @@ struct Window {
 }
 
 impl Ledger {
+    pub fn new(carry: Amount, steps: Vec<Amount>, window_lengths: [usize; 3]) -> Self {
+        let mut ledger = Self { carry, steps: steps.into(), ..Self::default() };
+        ledger.recount(window_lengths);
+        ledger
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = Amount> {
+        self.steps.iter().copied()
+    }
+
+    pub fn window_lengths(&self) -> [usize; 3] {
+        self.windows.map(|window| window.len)
+    }
+
     /// Sets the windows that are judged. Costs nothing unless they changed.
     pub fn fit(&mut self, lens: [usize; 3]) {
-        if self.windows.map(|window| window.len) != lens {
+        if self.window_lengths() != lens {
             self.recount(lens);
         }
     }
@@ -60,6 +76,25 @@ impl Ledger {
         }
         self.next -= self.steps.pop_front().unwrap_or(0);
         due
+    }
+
+    /// Pays for so many timepoints in which nothing is used.
+    pub fn settle_idle(&mut self, timepoints: usize, provided: Amount) {
+        let smoothed = timepoints.min(self.steps.len());
+        for _ in 0..smoothed {
+            self.settle(provided);
+        }
+        self.carry = (self.carry - provided * (timepoints - smoothed) as Amount).max(0);
+    }
+
+    /// Spreads the same usage over the same time, in timepoints of another length.
+    pub fn change_timepoint(&mut self, old: Millis, new: Millis) {
+        let steps = std::mem::take(&mut self.steps);
+        self.recount(self.window_lengths());
+        for (height, run) in steps.into_iter().zip(1..) {
+            let span = div_ceil(run * Amount::from(old), new.into()).min(MAX_WINDOW as Amount);
+            self.book(height * run, span as usize);
+        }
     }
 
     /// Spreads `cost` evenly over the next `span` timepoints.
@@ -107,7 +142,7 @@ impl Ledger {
                 break;
             }
         }
-        self.recount(self.windows.map(|window| window.len));
+        self.recount(self.window_lengths());
         amount - left
     }
 

@@ -28,5 +28,16 @@ pub use stage::{Load, Stage};
 pub use units::{Amount, CU_HOUR, CU_SECOND, Millis, Sku, amount_of, cu_seconds, timestamp};
 pub use verdict::{Block, Cause, Lift, Reason, Throttle, Verdict, verdict};
 
+/// The parts of an [`Account`], for the store.
+pub(crate) mod state {
+    pub use super::{
+        autoscaler::Autoscaler,
+        ledger::Ledger,
+        rolling_day::{Mark, RollingDay},
+        trend::Trend,
+        workspaces::{LastBlock, Workspace, Workspaces},
+    };
+}
+
 #[cfg(test)]
 mod tests;

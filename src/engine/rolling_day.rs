@@ -1,27 +1,29 @@
 //! A sum over the last day, kept in hourly buckets.
 
-use serde::{Deserialize, Serialize};
-
 use super::units::{Amount, Millis};
 
 const HOURS: i64 = 24;
 
 /// Covers the current hour and the 23 before it, so it never counts more than a day.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RollingDay {
-    newest_hour: i64,
-    buckets: [Amount; HOURS as usize],
+    pub(crate) newest_hour: i64,
+    pub(crate) buckets: [Amount; HOURS as usize],
     total: Amount,
 }
 
 /// A point in a [`RollingDay`], to count from.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark {
-    hour: i64,
-    already_in_hour: Amount,
+    pub(crate) hour: i64,
+    pub(crate) already_in_hour: Amount,
 }
 
 impl RollingDay {
+    pub fn new(newest_hour: i64, buckets: [Amount; HOURS as usize]) -> Self {
+        Self { newest_hour, buckets, total: buckets.iter().sum() }
+    }
+
     /// Moves the day on to `time`, and adds `amount` there.
     pub fn add(&mut self, time: Millis, amount: Amount) {
         let hour = time.div_euclid(3_600_000);

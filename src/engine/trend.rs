@@ -1,17 +1,15 @@
 //! Tells a load that stays above the SKU from a burst.
 
-use serde::{Deserialize, Serialize};
-
 use super::units::Amount;
 
 /// One burst can straddle two periods, but not three.
 const STEADY_AFTER_PERIODS: u8 = 3;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Trend {
-    timepoints: usize,
-    excess: Amount,
-    periods_over: u8,
+    pub(crate) timepoints: usize,
+    pub(crate) excess: Amount,
+    pub(crate) periods_over: u8,
 }
 
 impl Trend {

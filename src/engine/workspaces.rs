@@ -2,32 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{
     policy::WorkspaceLimit,
     rolling_day::{Mark, RollingDay},
     units::{Amount, Millis},
 };
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Workspaces {
-    by_name: BTreeMap<String, Workspace>,
+    pub(crate) by_name: BTreeMap<String, Workspace>,
     /// Days move on by the hour, so only a new hour can empty one.
     pruned_hour: i64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Workspace {
-    day: RollingDay,
-    last_block: Option<LastBlock>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Workspace {
+    pub(crate) day: RollingDay,
+    pub(crate) last_block: Option<LastBlock>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct LastBlock {
-    until: Millis,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LastBlock {
+    pub(crate) until: Millis,
     /// Usage before this caused the block, and does not count towards the next.
-    caused_by: Mark,
+    pub(crate) caused_by: Mark,
 }
 
 impl Workspace {
@@ -37,6 +35,10 @@ impl Workspace {
 }
 
 impl Workspaces {
+    pub fn new(by_name: BTreeMap<String, Workspace>) -> Self {
+        Self { by_name, pruned_hour: 0 }
+    }
+
     pub fn add(&mut self, name: &str, time: Millis, amount: Amount) {
         match self.by_name.get_mut(name) {
             Some(workspace) => workspace.day.add(time, amount),

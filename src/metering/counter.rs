@@ -4,8 +4,6 @@
 
 use std::collections::VecDeque;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Meter, Run};
 use crate::{
     engine::{Amount, Millis},
@@ -20,10 +18,10 @@ const MAX_TAIL: Millis = 60_000;
 const MIN_RATE_SPAN: Millis = 2000;
 
 /// The point up to which a series has been charged.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Cursor {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Cursor {
     pub time: Millis,
-    value: f64,
+    pub(crate) value: f64,
     /// Its container or pod has ended: no sample is waited for.
     pub ended: bool,
 }

@@ -10,9 +10,11 @@ mod reader;
 mod tracks;
 
 pub use batch::{Batch, MeterAnomalies, SeriesUsage};
+pub(crate) use counter::Cursor;
 pub use meter::Meter;
 pub use pods::{PodFacts, Run};
 pub use progress::Metering;
+pub(crate) use progress::{Membership, MeterState};
 pub use reader::{MeterError, MeterReader, Reading};
 
 #[cfg(test)]

@@ -2,31 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Meter, counter::Cursor};
 use crate::engine::Millis;
 
 /// How long a namespace that has left may still have samples on their way.
 const LAST_SAMPLES_WITHIN: Millis = 300_000;
 
-/// A change to these fields, at any depth, is a new format version of the checkpoint.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metering {
-    pub(super) members: BTreeMap<String, Membership>,
-    pub(super) meters: BTreeMap<String, MeterState>,
+    pub(crate) members: BTreeMap<String, Membership>,
+    pub(crate) meters: BTreeMap<String, MeterState>,
 }
 
 /// When a namespace's usage is this Capacity's.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Membership {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Membership {
     pub joined: Millis,
     pub left: Option<Millis>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct MeterState {
-    expression: String,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct MeterState {
+    pub(crate) expression: String,
     /// Nothing before this is charged: a meter that was just added or changed has no past.
     pub since: Millis,
     pub cursors: BTreeMap<u64, Cursor>,
@@ -61,11 +58,6 @@ impl Metering {
             }
         }
         changed
-    }
-
-    /// Gives up what is still unbooked of the namespaces that have left.
-    pub fn forget_departed(&mut self) {
-        self.members.retain(|_, membership| membership.left.is_none());
     }
 
     pub(super) fn set_meters(&mut self, meters: &[Meter], closed_until: Millis) {

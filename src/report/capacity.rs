@@ -121,7 +121,7 @@ impl CapacityView {
         let troubles = self.status.conditions.iter().map(|condition| {
             let is_trouble = matches!(
                 (&*condition.type_, &*condition.status),
-                ("Ready" | "MetricsAvailable", "False")
+                ("Ready" | "MetricsAvailable" | "Recorded", "False")
                     | ("Undersized" | "NamespaceConflict", "True")
             );
             is_trouble.then(|| format!("{}: {}", condition.reason, condition.message))

@@ -3,7 +3,7 @@
 
 use std::{path::PathBuf, process::Command, thread, time::Duration};
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use overdraft::{cluster::owned::ADMIN_PORT, engine::Stage};
 use serde_json::{Value, json};
@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use crate::support::{
     api::{Api, path},
     gateway::factory::Factory,
-    http_get, metric,
+    http, http_get, metric,
     objects::{With, job, marks, workload},
-    process::{ROOT, overdraft, stdout},
+    process::{overdraft, stdout},
+    records::{bill, month, sample, usage_in},
     sleepers::{Sleepers, fetch},
     tenant::Tenant,
     wait_eq, wait_until,
@@ -30,9 +31,19 @@ fn an_upgrade_a_rollback_and_another_upgrade_lose_nothing() {
     let mut cluster = Installation::in_use();
     cluster.roll(|api| upgrade(api, &[]), NEW_IMAGE, NEW_IMAGE);
     cluster.use_more();
+    let younger = Tenant::on(&cluster.tenant.api, "younger", json!({}));
+    younger.use_at_once(3600);
+    cluster.factory.edit(json!({"flowControl": {"maxWait": "2s"}}));
+
     cluster.roll(|api| api.helm(&["rollback", "overdraft"]), RELEASED_IMAGE, RELEASED_IMAGE);
+    // As the changelog says, the release knows neither the new field nor the younger ledger.
+    let spec = cluster.factory.get("ConnectionFactory")["spec"].take();
+    assert_eq!(spec["flowControl"]["maxWait"], Value::Null);
+    assert_eq!(younger.status()["carryForwardCuSeconds"], 0);
     cluster.use_more();
+
     cluster.roll(|api| upgrade(api, &[]), NEW_IMAGE, NEW_IMAGE);
+    assert_eq!(usage_in(&bill(&younger.api, overdraft(), &month(0)), "younger"), 1.0);
     cluster.assert_everything_still_works();
 }
 
@@ -110,11 +121,12 @@ impl Installation {
                 wait_eq(|| self.data_path_pods(image), [data_path; 2]);
                 self.tenant.wait_for_timepoints(2);
             });
-            let mut refused = 0;
+            let (mut refused, producer) = (0, http().pool_max_idle_per_host(0).build().unwrap());
             while !rolling.is_finished() {
                 self.tenant.create(&workload("Deployment", "slipped")).refused();
                 refused += 1;
-                assert!(fetch(gateway).starts_with("web-"));
+                let answer = producer.get(format!("http://{gateway}/index.html")).send().unwrap();
+                assert!(answer.text().unwrap().starts_with("web-"));
                 assert_eq!(self.factory.condition("Armed"), "True/Messages");
                 thread::sleep(Duration::from_millis(25));
             }
@@ -148,7 +160,7 @@ impl Installation {
         wait_eq(|| self.gateway_limits(), [Some(50.0)]);
 
         assert_eq!(bill(api, overdraft(), &month(1)), self.last_months_bill);
-        let billed = bill(api, overdraft(), &month(0))[0]["usageCuHours"].as_f64().unwrap();
+        let billed = usage_in(&bill(api, overdraft(), &month(0)), NAME);
         assert!((billed * 3600.0 - self.usage as f64).abs() < 0.5, "{billed} CU-hours");
 
         let attempts = |name: &str| -> u64 {
@@ -204,21 +216,9 @@ fn paid_at(tenant: &Tenant) -> i64 {
     closed.as_second() + status["carryForwardCuSeconds"].as_i64().unwrap()
 }
 
-fn month(months_ago: i32) -> String {
-    let then = Timestamp::now().to_zoned(TimeZone::UTC).saturating_sub(months_ago.months());
-    then.strftime("%Y-%m").to_string()
-}
-
-fn bill(api: &Api, program: PathBuf, month: &str) -> Value {
-    let mut command = Command::new(program);
-    command.args(["bill", "-o", "json", "--month", month, "--kubeconfig"]).arg(&api.kubeconfig);
-    serde_json::from_str(&stdout(&mut command)).unwrap()
-}
-
 /// The totals that the release once wrote, moved to last month, since the clock cannot be.
 fn last_months_totals() -> Value {
-    let sample = std::fs::read(format!("{ROOT}/tests/formats/totals-1.json")).unwrap();
-    let stored = serde_json::from_slice::<Value>(&sample).unwrap()["stored"].take();
+    let stored = sample("totals-1")["stored"].take();
     let packed: ByteString =
         serde_json::from_value(stored["binaryData"]["totals"].clone()).unwrap();
     let mut bytes = zstd::decode_all(&packed.0[..]).unwrap();

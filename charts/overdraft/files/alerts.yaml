@@ -33,6 +33,13 @@ groups:
         annotations:
           summary: Capacity {{ $labels.capacity }} is not being metered
           description: No new throttle can start. Its conditions give the cause, and so does `overdraft doctor`.
+      - alert: OverdraftRecordsIncomplete
+        expr: max by (capacity) (overdraft_capacity_condition{condition="Recorded"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A record of Capacity {{ $labels.capacity }} cannot be read, or cannot be stored whole
+          description: Throttling goes on. `overdraft doctor` names the record and the cause.
       - alert: OverdraftHasNoLeader
         expr: absent(overdraft_leader == 1)
         for: 5m

@@ -37,7 +37,7 @@ metadata:
   labels: {{- include "overdraft.labels" . | nindent 4 }}
 rules:
   # Checkpoints, monthly totals and the record of refusals.
-  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, create, update, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, list, watch, create, update, delete]}
   # RBAC cannot limit `create` to a name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [overdraft], verbs: [get, update]}

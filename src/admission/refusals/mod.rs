@@ -4,8 +4,9 @@ mod recorder;
 
 use std::collections::HashMap;
 
+use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use serde::{Deserialize, Serialize};
 
 pub use recorder::Recorder;
@@ -13,52 +14,79 @@ pub use recorder::Recorder;
 use crate::{
     api::{
         Capacity,
-        refusal::{Attempts, Refusal},
+        refusal::{Attempts, Refusal, RefusalOutcome},
     },
-    cluster::{Cluster, Record, UnreadableRecord, describe},
+    cluster::{Cluster, Record, RecordError, has_code, records},
+    engine::{Class, Reason},
 };
 
 pub const MAX_ROWS: usize = 500;
 
-/// Oldest first, by the last attempt.
+/// Stored as it is, with every field and variant by its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Refusals(pub Vec<(Refusal, Attempts)>);
+pub struct Refusals {
+    /// Oldest first, by the last attempt.
+    pub rows: Vec<(Refusal, Attempts)>,
+}
+
+/// The enums are stored by position, so their first variants must stay in their order.
+type RowInFormat1 = ([String; 4], Class, Reason, RefusalOutcome, String, [Timestamp; 2], u64);
 
 impl Record for Refusals {
     const KIND: &str = "refusals";
-    const FORMAT: &str = "1";
-}
+    /// Higher levels find short matches among the digits of times, and come out larger.
+    const ZSTD_LEVEL: i32 = 1;
+    type Format1 = Vec<RowInFormat1>;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    #[error("{}", describe(.0))]
-    Api(kube::Error),
-    #[error(transparent)]
-    Unreadable(#[from] UnreadableRecord),
-    #[error(transparent)]
-    Encode(#[from] std::io::Error),
+    fn migrate(old: Vec<RowInFormat1>, _: &str) -> Self {
+        let migrate =
+            |(names, class, reason, outcome, operation, [first, last], count): RowInFormat1| {
+                let [namespace, user, kind, name] = names;
+                let refusal =
+                    Refusal { namespace, user, kind, name, class, reason, outcome, operation };
+                (refusal, Attempts { first, last, count })
+            };
+        Self { rows: old.into_iter().map(migrate).collect() }
+    }
 }
 
 impl Refusals {
-    /// With the version of their ConfigMap, if there is one.
-    pub async fn load(
-        cluster: &Cluster,
-        capacity: &Capacity,
-    ) -> Result<(Self, Option<String>), Error> {
-        let name = Self::name(&capacity.name_any(), &capacity.uid().unwrap_or_default());
-        match cluster.own::<ConfigMap>().get_opt(&name).await.map_err(Error::Api)? {
-            Some(stored) => Ok((Self::decode(&stored)?, stored.metadata.resource_version)),
-            None => Ok((Self::default(), None)),
+    /// Those of both formats, since during an upgrade each release writes its own.
+    pub async fn load(cluster: &Cluster, capacity: &Capacity) -> Result<Self, RecordError> {
+        let (name, uid) = (capacity.name_any(), capacity.uid().unwrap_or_default());
+        let mut all = Self::default();
+        for name in [Self::name_in_format_1(&name, &uid), Self::name(&name)] {
+            if let Some(record) = cluster.own::<ConfigMap>().get_opt(&name).await? {
+                all.merge(Self::decode(&record)?.rows);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Adds these to what is stored. Every replica does so, so a conflict means reading it again.
+    async fn save(&self, cluster: &Cluster, capacity: &Capacity) -> Result<(), RecordError> {
+        let (name, mut conflicts) = (capacity.name_any(), 0);
+        loop {
+            let stored = cluster.own::<ConfigMap>().get_opt(&Self::name(&name)).await?;
+            let mut all = stored.as_ref().map(Self::decode).transpose()?.unwrap_or_default();
+            all.merge(self.rows.iter().cloned());
+            let mut record = all.encode(&name)?;
+            record.metadata.owner_references = capacity.owner_ref(&()).map(|owner| vec![owner]);
+            match records::write(cluster, record, stored.and_then(|it| it.resource_version())).await
+            {
+                Err(error) if has_code(&error, 409) && conflicts < 3 => conflicts += 1,
+                written => return Ok(written.map(drop)?),
+            }
         }
     }
 
     fn merge(&mut self, more: impl IntoIterator<Item = (Refusal, Attempts)>) {
-        let mut rows: HashMap<Refusal, Attempts> = self.0.drain(..).collect();
+        let mut rows: HashMap<Refusal, Attempts> = self.rows.drain(..).collect();
         for (refusal, attempts) in more {
             rows.entry(refusal).and_modify(|known| known.add(attempts)).or_insert(attempts);
         }
-        self.0.extend(rows);
-        self.0.sort_unstable_by_key(|(_, attempts)| attempts.last);
-        self.0.drain(..self.0.len().saturating_sub(MAX_ROWS));
+        self.rows.extend(rows);
+        self.rows.sort_unstable_by_key(|(_, attempts)| attempts.last);
+        self.rows.drain(..self.rows.len().saturating_sub(MAX_ROWS));
     }
 }

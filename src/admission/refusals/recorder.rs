@@ -9,19 +9,19 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use parking_lot::Mutex;
 use prometheus::CounterVec;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Error, MAX_ROWS, Record, Refusals};
+use super::{MAX_ROWS, Refusals};
 use crate::{
     api::{
         Capacity,
         refusal::{Attempts, Refusal},
     },
-    cluster::{Cache, Cluster, Events, Severity, has_code},
+    cluster::{Cache, Cluster, Events, Severity},
     runtime::metrics::{self, Registry},
     workload::Kind,
 };
@@ -109,7 +109,7 @@ impl Recorder {
                     .merge(rows.into_iter().map(|(refusal, (attempts, _))| (refusal, attempts)));
             }
             for (uid, (capacity, refusals)) in std::mem::take(&mut unsaved) {
-                if let Err(error) = save(cluster, &capacity, &refusals).await {
+                if let Err(error) = refusals.save(cluster, &capacity).await {
                     tracing::warn!(capacity = capacity.name_any(), %error, "cannot store refusals");
                     unsaved.insert(uid, (capacity, refusals));
                 }
@@ -125,22 +125,6 @@ fn log(capacity: &Capacity, refusal: &Refusal, attempts: &Attempts) {
     let Refusal { namespace, user, kind, name, class, reason, outcome, operation } = refusal;
     let (capacity, outcome, count) = (capacity.name_any(), outcome.name(), attempts.count);
     tracing::info!(capacity, namespace, user, kind, name, %class, %reason, outcome, operation, count, "refusal");
-}
-
-/// Every replica writes the same ConfigMap, so a conflict means reading it again.
-async fn save(cluster: &Cluster, capacity: &Capacity, more: &Refusals) -> Result<(), Error> {
-    let mut conflicts = 0;
-    loop {
-        let (mut refusals, version) = Refusals::load(cluster, capacity).await?;
-        refusals.merge(more.0.iter().cloned());
-        let mut encoded =
-            refusals.encode(&capacity.name_any(), &capacity.uid().unwrap_or_default())?;
-        encoded.metadata.owner_references = capacity.owner_ref(&()).map(|owner| vec![owner]);
-        match Refusals::store(&cluster.own(), encoded, version).await {
-            Err(error) if has_code(&error, 409) && conflicts < 3 => conflicts += 1,
-            stored => return stored.map(drop).map_err(Error::Api),
-        }
-    }
 }
 
 /// Tells tenants of their refusals, within limits.

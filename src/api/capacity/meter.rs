@@ -7,8 +7,8 @@ use crate::engine::Smoothing;
 
 /// One source of usage. Its series must carry `namespace`; `pod` tells how they are smoothed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [{
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
     "rule": "(has(self.preset) ? 1 : 0) + (has(self.counter) ? 1 : 0) + (has(self.gauge) ? 1 : 0) == 1",
     "message": "exactly one of preset, counter and gauge must be given",
 }]))]

@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use crate::api::names;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct LiftRequest {
     pub until: Timestamp,
     pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct ForgiveRequest {
     /// Each id is carried out once.
     pub id: String,

@@ -34,8 +34,8 @@ use crate::{
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "duration(self.smoothing.interactiveMax).getSeconds() <= 20160 * duration(self.timepoint).getSeconds()",
         "fieldPath": ".smoothing.interactiveMax",
@@ -151,8 +151,7 @@ pub enum Mode {
 
 /// Gives a class to the work that meets all of its conditions.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct ClassRule {
     /// The class of the work that matches.
     pub class: Class,
@@ -175,8 +174,8 @@ pub struct ClassRule {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-validations" = [
     {"rule": "duration(self.interactiveMin) > duration('0s')", "fieldPath": ".interactiveMin", "message": "must be above 0"},
     {"rule": "duration(self.interactiveMin) <= duration(self.interactiveMax)", "fieldPath": ".interactiveMax", "message": "must be at least interactiveMin"},
     {"rule": "duration(self.background) > duration('0s')", "fieldPath": ".background", "message": "must be above 0"},
@@ -201,8 +200,8 @@ impl Default for SmoothingWindows {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-validations" = [
     {"rule": "duration(self.interactiveDelayAfter) > duration('0s')", "fieldPath": ".interactiveDelayAfter", "message": "must be above 0"},
     {"rule": "duration(self.interactiveDelayAfter) <= duration(self.interactiveRejectionAfter)", "fieldPath": ".interactiveRejectionAfter", "message": "must be at least interactiveDelayAfter"},
     {"rule": "duration(self.interactiveRejectionAfter) <= duration(self.backgroundRejectionAfter)", "fieldPath": ".backgroundRejectionAfter", "message": "must be at least interactiveRejectionAfter"},
@@ -245,8 +244,7 @@ pub enum WhenRefused {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct Autoscale {
     /// The largest size.
     pub max_sku: Sku,
@@ -285,8 +283,8 @@ fn default_hold_for() -> Duration {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [{
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.recoverBelowPercent <= self.rejectAbovePercent",
     "fieldPath": ".recoverBelowPercent",
     "message": "must be at most rejectAbovePercent",
@@ -301,8 +299,8 @@ pub struct SurgeProtection {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [{
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [{
     "rule": "duration(self.blockFor) > duration('0s')",
     "fieldPath": ".blockFor",
     "message": "must be above 0",

@@ -39,7 +39,7 @@ pub struct CapacityStatus {
     /// When the stage would be NotOverloaded again if nothing more were used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub earliest_recovery_time: Option<Timestamp>,
-    /// All usage since the Capacity was created.
+    /// All usage since a Capacity of this name was first created.
     pub total_usage_cu_seconds: i64,
     /// How many namespaces belong to the Capacity.
     pub workspaces: i64,
@@ -55,7 +55,8 @@ pub struct CapacityStatus {
     /// What every replica judges new work by. Absent while nothing is throttled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Throttle>,
-    /// Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict.
+    /// Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
+    /// and Recorded, once a stored record has had a fault.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::api::conditions_schema")]
     pub conditions: Vec<Condition>,

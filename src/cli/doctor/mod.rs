@@ -66,6 +66,7 @@ async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
     };
     let mut findings = vec![leader(cluster).await, webhook::check(cluster).await];
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
+    findings.extend(capacities.iter().filter_map(records));
     findings.extend(metering::as_reported(&capacities));
     findings.extend(namespaces::check(cluster, &capacities).await);
     findings.extend(factories::check(cluster).await);
@@ -102,4 +103,16 @@ fn readiness(cluster: &Cluster, capacity: &Capacity) -> Option<Finding> {
     let ready = metering::condition(capacity, "Ready").filter(|it| it.status != "True")?;
     let message = format!("{} is not ready: {}", capacity.name_any(), ready.message);
     Some(Check("capacity").failed(message, see_logs(cluster) + "."))
+}
+
+fn records(capacity: &Capacity) -> Option<Finding> {
+    let recorded = metering::condition(capacity, "Recorded").filter(|it| it.status != "True")?;
+    let mend = match &*recorded.reason {
+        "RecordUnreadable" => {
+            "Upgrade Overdraft, restore that ConfigMap from a backup, or delete it."
+        }
+        "ArchiveFailed" => "Let Overdraft create ConfigMaps in its namespace.",
+        _ => "Split the Capacity, or meter fewer series.",
+    };
+    Some(Check("records").failed(format!("{}: {}", capacity.name_any(), recorded.message), mend))
 }

@@ -109,16 +109,24 @@ proptest! {
     }
 
     #[test]
-    fn saving_and_loading_at_any_point_changes_nothing(history in histories()) {
-        let mut kept = Account::new(&history[0].0, 0);
-        let mut reloaded = kept.clone();
-        for (policy, usage) in &history {
-            for amounts in usage {
-                reloaded = postcard::from_bytes(&postcard::to_stdvec(&reloaded).unwrap()).unwrap();
-                prop_assert_eq!(close(&mut reloaded, policy, *amounts), close(&mut kept, policy, *amounts));
-                prop_assert_eq!(&reloaded, &kept);
-            }
+    fn resuming_pays_what_idle_timepoints_would_have(history in histories(), pause in 0..200 as Millis) {
+        let mut run = replay(&history);
+        run.policy.autoscale = None;
+        let (mut resumed, timepoint) = (run.account.clone(), run.policy.timepoint);
+        resumed.resume(&run.policy, timepoint, resumed.closed_until() + pause * timepoint);
+        for _ in 0..pause {
+            run.idle();
         }
+        let figures = |it: &Account| (it.closed_until(), it.carry(), it.outstanding(), it.loads(&run.policy));
+        prop_assert_eq!(figures(&resumed), figures(&run.account));
+    }
+
+    #[test]
+    fn another_timepoint_owes_exactly_the_same(history in histories(), seconds in 1..600 as Millis) {
+        let Run { mut account, policy } = replay(&history);
+        let (owed, carry) = (account.outstanding(), account.carry());
+        account.resume(&Policy { timepoint: seconds * 1000, ..policy }, policy.timepoint, account.closed_until());
+        prop_assert_eq!((account.outstanding(), account.carry()), (owed, carry));
     }
 
     #[test]

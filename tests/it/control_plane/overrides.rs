@@ -117,6 +117,19 @@ fn surge_protection_refuses_background_work_only() {
 }
 
 #[test]
+fn status_tells_of_surge_protection_beside_a_delay_that_ends_later() {
+    let surge = json!({"rejectAbovePercent": 50, "recoverBelowPercent": 40});
+    let tenant = Tenant::new("surge-and-delay", json!({"surgeProtection": surge}));
+    tenant.overdraw(Stage::InteractiveDelay);
+    assert_contains(&tenant.create(&job("a")).refused(), "its surge protection");
+    let shown = stdout(&mut tenant.api.overdraft(&["status", "-n", "surge-and-delay"]));
+    for part in ["CarryForward", "Interactive  waits, then runs", "Background   is refused"] {
+        assert_contains(&shown, part);
+    }
+    tenant.recover();
+}
+
+#[test]
 fn a_workspace_limit_blocks_one_namespace_and_not_its_neighbour() {
     let spec = json!({"sku": "F10", "namespaces": ["greedy", "greedy-not"], "workspaceLimit": {"percent": 1}, "smoothing": {"background": "4h"}});
     let tenant = Tenant::new("greedy", spec);
@@ -160,14 +173,6 @@ fn the_bill_adds_up_and_outlives_the_namespace_and_the_capacity() {
     let closed = tenant.status()["lastClosedTime"].take();
     wait_until("a timepoint at the larger size", || tenant.status()["lastClosedTime"] != closed);
     drop(tenant);
-    let records = || {
-        stack.api.list(
-            &(path("ConfigMap", "overdraft", "") + "?labelSelector=overdraft.dev/capacity=billed"),
-        )
-    };
-    wait_until("the archive", || {
-        records().iter().all(|it| it["metadata"]["labels"]["overdraft.dev/record"] == "totals")
-    });
 
     let mut rows: Vec<Vec<String>> = Vec::new();
     // A run at the turn of a month is billed in two.
@@ -202,8 +207,8 @@ fn the_bill_adds_up_and_outlives_the_namespace_and_the_capacity() {
 
 #[test]
 fn totals_are_deleted_after_13_months_and_no_sooner() {
-    let tenant = Tenant::new("old-totals", json!({}));
-    let (api, now) = (tenant.api.clone(), jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC));
+    let (api, now) =
+        (&Stack::shared().api, jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC));
     let [kept, expired] = [12, 14].map(|months| {
         let month =
             now.saturating_sub(jiff::Span::new().months(months)).strftime("%Y-%m").to_string();
@@ -216,8 +221,6 @@ fn totals_are_deleted_after_13_months_and_no_sooner() {
         .ok();
         path("ConfigMap", "overdraft", &name)
     });
-    // A deletion makes the leader tidy up.
-    drop(tenant);
     wait_eq(|| api.get(&expired).is_null(), true);
     api.delete(&kept).ok();
 }

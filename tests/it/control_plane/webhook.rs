@@ -110,14 +110,9 @@ fn retries_fold_into_one_row_and_a_dry_run_records_nothing() {
     }
 
     let rows = || {
-        let name =
-            Refusals::name("recorded", tenant.capacity()["metadata"]["uid"].as_str().unwrap());
-        let stored = serde_json::from_value::<ConfigMap>(tenant.api.get(&path(
-            "ConfigMap",
-            "overdraft",
-            &name,
-        )));
-        stored.map_or(Vec::new(), |stored| Refusals::decode(&stored).unwrap().0)
+        let stored = tenant.api.get(&path("ConfigMap", "overdraft", "refusals.recorded"));
+        let stored = serde_json::from_value::<ConfigMap>(stored);
+        stored.map_or(Vec::new(), |stored| Refusals::decode(&stored).unwrap().rows)
     };
     wait_eq(|| rows().iter().map(|(_, attempts)| attempts.count).collect::<Vec<_>>(), [3]);
     let expected = json!({

@@ -11,6 +11,7 @@ pub mod objects;
 pub mod operator;
 pub mod process;
 pub mod prometheus;
+pub mod records;
 pub mod sleepers;
 pub mod stack;
 pub mod tenant;

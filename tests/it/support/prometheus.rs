@@ -49,6 +49,11 @@ impl Prometheus {
         self.process.lock().take().map(Process::stop);
     }
 
+    /// After `STOP` the kernel still accepts its connections, and nothing answers them.
+    pub fn signal(&self, name: &str) {
+        self.process.lock().as_ref().unwrap().signal(name);
+    }
+
     pub fn restart(&self) {
         self.stop();
         *self.process.lock() =

@@ -1,6 +1,6 @@
 //! A namespace with a Capacity of the same name, which a test can put in any stage.
 
-use overdraft::{capacity::Checkpoint, cluster::Record, engine::Stage};
+use overdraft::{capacity::Checkpoint, engine::Stage};
 use serde_json::{Value, json};
 
 use super::{
@@ -115,9 +115,7 @@ impl Tenant {
     }
 
     pub fn checkpoint_path(&self) -> String {
-        let name =
-            Checkpoint::name(&self.name, self.capacity()["metadata"]["uid"].as_str().unwrap());
-        path("ConfigMap", "overdraft", &name)
+        path("ConfigMap", "overdraft", &format!("checkpoint.{}", self.name))
     }
 
     pub fn checkpoint(&self) -> Checkpoint {

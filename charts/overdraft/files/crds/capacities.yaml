@@ -549,8 +549,8 @@ spec:
                 type: integer
               conditions:
                 description: >-
-                  Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and
-                  NamespaceConflict.
+                  Ready, MetricsAvailable, Recorded, Saturated, Throttling, ScaledUp, Undersized
+                  and NamespaceConflict.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -751,7 +751,7 @@ spec:
                 x-kubernetes-list-type: atomic
               totalUsageCuSeconds:
                 default: 0
-                description: All usage since the Capacity was created.
+                description: All usage since a Capacity of this name was first created.
                 format: int64
                 type: integer
               unslowedStreamPods:

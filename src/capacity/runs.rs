@@ -3,17 +3,13 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::ConfigMap;
-use kube::api::ListParams;
-
-use super::Checkpoint;
+use super::StoredCheckpoint;
 use crate::{
-    api::names,
-    cluster::{Cache, Cluster, ClusterView, Record},
+    cluster::{Cache, Cluster, ClusterView, Record, records},
     workload::Trace,
 };
 
-/// The newest of each Capacity, which take about 60 KB.
+/// Each Capacity saves its newest runs, which take about 60 KB.
 const MAX_SAVED: usize = 5000;
 
 pub(super) fn collect(state: &ClusterView, capacity: &str) -> BTreeMap<String, Vec<Trace>> {
@@ -29,21 +25,14 @@ pub(super) fn collect(state: &ClusterView, capacity: &str) -> BTreeMap<String, V
     saved
 }
 
-/// Every replica does this once, before it answers.
+/// Puts the saved runs into the cache. Every replica does this once, before it answers.
 pub async fn recall(cluster: &Cluster, cache: &Cache) -> Result<(), kube::Error> {
-    let selector = format!("{}={}", names::RECORD, Checkpoint::KIND);
-    let mut page = ListParams::default().labels(&selector).limit(20);
-    loop {
-        let stored = cluster.own::<ConfigMap>().list(&page).await?;
-        // One that cannot be read is reported by its Capacity.
-        for checkpoint in stored.items.iter().filter_map(|map| Checkpoint::decode(map).ok()) {
-            for (namespace, traces) in &checkpoint.traces {
-                cache.recall(namespace, traces);
-            }
+    records::for_each(cluster, &StoredCheckpoint::selector(), |record| {
+        // A checkpoint that cannot be read is reported by its Capacity.
+        for (namespace, runs) in StoredCheckpoint::decode(record).into_iter().flat_map(|it| it.runs)
+        {
+            cache.recall(&namespace, &runs.0);
         }
-        match stored.metadata.continue_.filter(|token| !token.is_empty()) {
-            Some(token) => page = page.continue_token(&token),
-            None => return Ok(()),
-        }
-    }
+    })
+    .await
 }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use prometheus::CounterVec;
 use tokio::time::Instant;
 
-use super::round::{Booked, Note};
+use super::{checkpoint::Booked, report::Note};
 use crate::{
     cluster::Severity,
     engine::cu_seconds,
@@ -14,13 +14,13 @@ use crate::{
 
 const EVENT_EVERY: Duration = Duration::from_secs(1800);
 
-pub(super) struct DoubtCounters {
+pub(super) struct AnomalyCounters {
     dropped_samples: CounterVec,
     unmeasured_seconds: CounterVec,
     late_usage: CounterVec,
 }
 
-impl DoubtCounters {
+impl AnomalyCounters {
     pub fn new(registry: &Registry) -> Result<Self, Error> {
         let counter = |name, help| registry.counter(name, help, &["capacity", "meter"]);
         Ok(Self {
@@ -46,24 +46,24 @@ impl DoubtCounters {
     }
 }
 
-/// Of one Capacity.
+/// When one Capacity last had an Event about each kind of anomaly.
 #[derive(Default)]
-pub(super) struct DoubtLog {
+pub(super) struct AnomalyLog {
     /// By meter and reason.
     last_event: HashMap<(String, &'static str), Instant>,
 }
 
-impl DoubtLog {
+impl AnomalyLog {
     pub fn record(
         &mut self,
-        counters: &DoubtCounters,
+        counters: &AnomalyCounters,
         capacity: &str,
         booked: &Booked,
     ) -> Vec<Note> {
         let mut notes = Vec::new();
-        for (meter, doubts) in &booked.doubts {
-            let (dropped, containers) = (doubts.dropped_samples as f64, doubts.unseen_containers);
-            let (unseen, late) = (doubts.unseen_time as f64 / 1000.0, cu_seconds(doubts.late));
+        for (meter, found) in &booked.anomalies {
+            let (dropped, containers) = (found.dropped_samples as f64, found.unseen_containers);
+            let (unseen, late) = (found.unseen_time as f64 / 1000.0, cu_seconds(found.late));
             let mut report = |counter: &CounterVec, amount: f64, reason, text: String| {
                 if amount > 0.0 {
                     counter.with_label_values(&[capacity, meter]).inc_by(amount);

@@ -1,0 +1,134 @@
+//! The checkpoint as it is stored. These types are the format: give a new field
+//! `#[serde(default)]`, and never rename a field or change its meaning.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde::{Deserialize, Serialize};
+
+use super::format1;
+use crate::{
+    capacity::Totals,
+    cluster::{Record, records::Packed},
+    engine::{Amount, Millis},
+};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredCheckpoint {
+    /// Of the Capacity that the checkpoint was last saved for.
+    pub uid: String,
+    // What enforcement needs. Its size has a bound, whatever the Capacity meters.
+    pub ledger: Ledger,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub autoscale: Autoscale,
+    pub trend: Trend,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overrides: Overrides,
+    /// By namespace, for the 5,000 latest runs: the hash of each, and when it was last seen.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub runs: BTreeMap<String, Packed<(u64, Millis)>>,
+    // What grows with namespaces and series. `TRIMS` says what is given up when it does not fit.
+    pub totals: Totals,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unarchived: Vec<Totals>,
+    pub members: BTreeMap<String, Member>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workspaces: BTreeMap<String, Workspace>,
+    pub meters: BTreeMap<String, Meter>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ledger {
+    /// Format 1 did not store it.
+    pub timepoint: Option<Millis>,
+    pub closed_until: Millis,
+    pub lag: Millis,
+    pub total_usage: Amount,
+    pub carry: Amount,
+    /// `steps[i]` is how far smoothed usage falls after `i + 1` timepoints.
+    pub steps: Packed<Amount>,
+    pub windows: [usize; 3],
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub surging: bool,
+    /// The last timepoint's smoothed usage, and what its SKU provided.
+    pub utilization: (Amount, Amount),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Autoscale {
+    /// In CU.
+    pub raised_to: Option<u32>,
+    pub resized_at: Millis,
+    pub day: Day,
+    pub limit_reached: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trend {
+    pub timepoints: usize,
+    pub excess: Amount,
+    pub periods_over: u8,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overrides {
+    pub was_auditing: bool,
+    /// The ids of the latest requests to forgive, oldest first.
+    pub forgiven: VecDeque<String>,
+    /// Hashes of the override annotations that have had their Event.
+    pub announced: BTreeSet<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Day {
+    /// Since the epoch.
+    pub newest_hour: i64,
+    /// By the hour of the day, in UTC. Empty if all are zero.
+    pub hours: Packed<Amount>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub joined: Millis,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub left: Option<Millis>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Workspace {
+    pub day: Day,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub block: Option<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub until: Millis,
+    /// The hour in which the block began, and the usage of that hour until then.
+    pub hour: i64,
+    pub used_in_hour: Amount,
+}
+
+/// The lists are columns, with one entry for each series: the point up to which it is charged.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Meter {
+    pub expression: String,
+    pub since: Millis,
+    /// Hashes, in big-endian order. As varints they would be longer.
+    pub series: Packed<[u8; 8]>,
+    pub times: Packed<Millis>,
+    pub values: Packed<f64>,
+    pub ended: Packed<bool>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Record for StoredCheckpoint {
+    const KIND: &str = "checkpoint";
+    type Format1 = format1::Checkpoint;
+
+    fn migrate(old: format1::Checkpoint, capacity_uid: &str) -> Self {
+        old.migrate(capacity_uid)
+    }
+}
