@@ -9,8 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Quantity;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default)]
 pub struct PodTemplate {
     /// Labels to add to the pods.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -59,8 +58,7 @@ pub struct SecretName {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(default)]
 pub struct Resources {
     /// What is set aside for each pod.
     pub requests: Amounts,
@@ -69,8 +67,7 @@ pub struct Resources {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(default)]
 pub struct Amounts {
     /// Cores, such as 100m.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -222,7 +222,7 @@ fn unless<'a>(
 
 fn conditions_of(capacity: &Capacity) -> Conditions<'_> {
     let previous = capacity.status.as_ref().map_or(&[][..], |status| &status.conditions);
-    Conditions::new(previous, capacity.metadata.generation)
+    Conditions::new(previous, &capacity.metadata)
 }
 
 pub(super) fn cu_hours(amount: Amount) -> String {

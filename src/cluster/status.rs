@@ -1,18 +1,10 @@
-//! Conditions, the Events that their changes make, and the write of a status.
-
-use std::fmt::Debug;
+//! Conditions, and the Events that their changes make.
 
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::ObjectReference,
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+    apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time},
 };
-use kube::{
-    Api, Resource, ResourceExt,
-    api::{Patch, PatchParams},
-};
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
 
 use super::{Events, Severity};
 use crate::api::names;
@@ -23,13 +15,13 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 /// Builds a status's conditions, keeping the transition time of those that did not change.
 pub struct Conditions<'a> {
     previous: &'a [Condition],
-    generation: Option<i64>,
+    resource: &'a ObjectMeta,
     list: Vec<Condition>,
 }
 
 impl<'a> Conditions<'a> {
-    pub fn new(previous: &'a [Condition], generation: Option<i64>) -> Self {
-        Self { previous, generation, list: Vec::new() }
+    pub fn new(previous: &'a [Condition], resource: &'a ObjectMeta) -> Self {
+        Self { previous, resource, list: Vec::new() }
     }
 
     /// `message` should hold no changing figures: each change is a write.
@@ -50,13 +42,22 @@ impl<'a> Conditions<'a> {
             status: status.to_owned(),
             reason: reason.to_owned(),
             message: message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)].to_owned(),
-            observed_generation: self.generation,
+            observed_generation: self.resource.generation,
             last_transition_time: unchanged.map_or_else(now, |it| it.last_transition_time.clone()),
         });
     }
 
-    /// Also keeps each previous condition that was not set.
+    /// Also keeps each previous condition that was not set. A resource whose spec cannot be read is
+    /// not `Ready`, however well its last good spec is doing.
     pub fn finish(mut self) -> Vec<Condition> {
+        if let Some(cause) =
+            self.resource.annotations.as_ref().and_then(|it| it.get(names::UNREADABLE))
+        {
+            let message =
+                format!("Going on with the last spec that this release could read: {cause}");
+            self.list.retain(|condition| condition.type_ != "Ready");
+            self.set("Ready", false, "UnreadableSpec", &message);
+        }
         let kept = self.previous.iter().filter(|old| find(&self.list, &old.type_).is_none());
         let kept: Vec<Condition> = kept.cloned().collect();
         self.list.extend(kept);
@@ -70,8 +71,8 @@ pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition
     conditions.iter().find(|condition| condition.type_ == kind)
 }
 
-/// Publishes an Event for each of the `watched` conditions that went wrong or came right. Each is
-/// given with the status that is right.
+/// Publishes an Event for each of the `watched` conditions that went wrong or came right. Each type
+/// is given with whether it is true when all is well.
 pub fn announce(
     events: &Events,
     regarding: &ObjectReference,
@@ -89,20 +90,4 @@ pub fn announce(
             events.publish(regarding.clone(), severity, &condition.reason, &condition.message);
         }
     }
-}
-
-/// Replaces the status, on condition that `object` is still the current version.
-pub async fn write<K>(api: &Api<K>, object: &K, status: &impl Serialize) -> Result<K, kube::Error>
-where
-    K: Resource + Clone + Debug + DeserializeOwned,
-{
-    let operations = json!([
-        {"op": "replace", "path": "/metadata/resourceVersion", "value": object.resource_version()},
-        {"op": "add", "path": "/status", "value": status},
-    ]);
-    let patch =
-        Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-    let params =
-        PatchParams { field_manager: Some(names::OPERATOR.into()), ..PatchParams::default() };
-    api.patch_status(&object.name_any(), &params, &patch).await
 }

@@ -29,6 +29,7 @@ pub fn next(
     let (capacity, throttle) =
         capacity.map(|(name, throttle)| (name, own_part(throttle, &namespace))).unzip();
     let mut config = GatewayConfig {
+        generated: true,
         name: factory.name_any(),
         namespace,
         spec: ConnectionFactorySpec { pod_template: None, ..factory.spec.clone() },

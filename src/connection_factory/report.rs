@@ -88,7 +88,7 @@ pub fn status(
     rollout: &Result<Rollout, owned::Error>,
 ) -> ConnectionFactoryStatus {
     let (spec, replicas) = (&factory.spec, seen.replicas);
-    let mut conditions = Conditions::new(factory.conditions(), factory.metadata.generation);
+    let mut conditions = Conditions::new(factory.conditions(), &factory.metadata);
     for (kind, State { is_true, reason, message }) in [
         ("Ready", ready(config, replicas, admitted, rollout)),
         ("Armed", armed(config, seen)),

@@ -28,7 +28,8 @@ impl PolicyReport<'_> {
         let RoundResult { workloads, threshold, unmeasured } = round;
         let generation = self.policy.metadata.generation;
         let previous = self.policy.status.as_ref();
-        let mut conditions = Conditions::new(previous.map_or(&[], |it| &it.conditions), generation);
+        let mut conditions =
+            Conditions::new(previous.map_or(&[], |it| &it.conditions), &self.policy.metadata);
         if let Err(error) = self.waker {
             conditions.set("Ready", false, error.reason(), &error.to_string());
         } else if self.survey.anchor.is_none() {

@@ -8,6 +8,7 @@ use tokio::io::AsyncReadExt;
 use crate::api::{
     InvalidSpec,
     connection_factory::{GatewayConfig, LONGEST_VALIDITY},
+    from_yaml,
 };
 
 /// As much as a ConfigMap holds.
@@ -74,8 +75,11 @@ fn parse(text: &[u8], now: Timestamp) -> Result<GatewayConfig, Problem> {
     if text.len() as u64 > MAX_BYTES {
         return Err(Problem::TooLarge);
     }
-    let mut config: GatewayConfig =
-        serde_saphyr::from_slice(text).map_err(|error| Problem::Syntax(error.into()))?;
+    let lenient = serde_saphyr::from_slice::<GatewayConfig>(text).ok();
+    let mut config = match lenient.filter(|config| config.generated) {
+        Some(config) => config,
+        None => from_yaml(text).map_err(|error| Problem::Syntax(error.into()))?,
+    };
     config.spec.validate()?;
     config.expire_by(now + LONGEST_VALIDITY);
     Ok(config)
@@ -84,6 +88,15 @@ fn parse(text: &[u8], now: Timestamp) -> Result<GatewayConfig, Problem> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_unknown_field_is_a_mistake_only_if_a_person_wrote_the_file() {
+        let spec = "spec: {protocol: Http, destination: {host: web, port: 80, future: 1}}";
+        let parse = |text: &str| parse(text.as_bytes(), Timestamp::UNIX_EPOCH);
+        assert_eq!(parse(&format!("generated: true\n{spec}")).unwrap().spec.destination.port, 80);
+        let error = parse(spec).unwrap_err().to_string();
+        assert_eq!(error, "unknown field `future` in spec.destination at line 1");
+    }
 
     #[test]
     fn arming_and_throttling_run_out_within_five_minutes_whatever_the_file_says() {

@@ -8,8 +8,7 @@ use super::secrets::SecretName;
 const HOST: &str = "^[A-Za-z0-9:][-A-Za-z0-9.:]*$";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct Destination {
     /// A Service's name, another host name, or an IP address.
     #[schemars(length(min = 1, max = 253), regex(pattern = HOST))]
@@ -37,8 +36,7 @@ pub enum DestinationType {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default)]
 pub struct DestinationTls {
     /// A Secret whose key ca.crt holds the authorities to trust, in place of the public roots.
     #[serde(skip_serializing_if = "Option::is_none")]

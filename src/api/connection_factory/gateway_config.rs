@@ -9,10 +9,12 @@ use crate::engine::{Throttle, Verdict, verdict};
 /// Arming and throttling run out at most this long after a gateway has read them.
 pub const LONGEST_VALIDITY: SignedDuration = SignedDuration::from_mins(5);
 
-/// Unknown keys are ignored here, so that an older gateway can read a newer operator's file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct GatewayConfig {
+    /// Set by the operator, which may be newer than the gateway: unknown fields are then no mistake.
+    #[serde(default)]
+    pub generated: bool,
     /// The ConnectionFactory's name, for metrics and messages.
     #[serde(default)]
     pub name: String,

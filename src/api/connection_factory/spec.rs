@@ -41,8 +41,8 @@ pub const MAX_REDIS_COMMAND: usize = 64;
     printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type==\"Ready\")].status"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "self.protocol == 'Http' || !has(self.class) || self.class in ['Stream', 'Critical']",
         "fieldPath": ".class",
@@ -170,16 +170,15 @@ pub enum Protocol {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase")]
 pub struct ProducerTls {
     /// A Secret of the type kubernetes.io/tls, with the certificate that producers see.
     pub secret_name: SecretName,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-validations" = [
     {"rule": "self.minimum <= self.maximum", "fieldPath": ".minimum", "message": "must be at most maximum"},
     {
         "rule": "!has(self.maxWait) || duration(self.maxWait) >= duration('10ms') && duration(self.maxWait) <= duration('5m')",
@@ -242,8 +241,7 @@ pub enum Per {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default)]
 pub struct OneWaySend {
     /// With Enabled, or TopicOnly and a Topic, a request with `Prefer: respond-async` is answered
     /// 202 at once and forwarded in order.
@@ -268,8 +266,7 @@ pub enum OneWayMode {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default)]
 pub struct HttpOptions {
     /// The header whose value names the producer. Without it, the client's address does.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -283,8 +280,7 @@ pub struct HttpOptions {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(default)]
 pub struct RedisOptions {
     /// More commands that count as one message each, such as EVALSHA.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -298,8 +294,7 @@ pub struct RedisOptions {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(rename_all = "camelCase", default)]
 pub struct AmqpOptions {
     /// The virtual host that holds `thresholds.messages.queue`, / unless given.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -11,8 +11,7 @@ use crate::{api::Quantity, engine::hysteresis};
 pub const MAX_QUEUE_NAME: usize = 255;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(!deny_unknown_fields)]
+#[serde(default)]
 pub struct Thresholds {
     /// How many messages may wait.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -23,8 +22,8 @@ pub struct Thresholds {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[schemars(!deny_unknown_fields, extend("x-kubernetes-validations" = [
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [
     {
         "rule": "quantity(string(self.low)).compareTo(quantity('1m')) >= 0",
         "fieldPath": ".low",

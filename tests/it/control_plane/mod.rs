@@ -12,6 +12,7 @@ mod floods;
 mod hanging;
 mod history;
 mod manual;
+mod newer_release;
 mod overrides;
 mod prometheus_access;
 mod records;

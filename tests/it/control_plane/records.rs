@@ -1,7 +1,6 @@
 //! The stored records: a Capacity that is made again, and records that vanish, are damaged, grow
 //! too large or cannot be written.
 
-use jiff::Timestamp;
 use overdraft::{
     capacity::{Checkpoint, Totals},
     cluster::Record,
@@ -236,8 +235,6 @@ fn a_checkpoint_that_outgrows_its_config_map_is_trimmed_and_goes_on_throttling()
         &condition_message(&tenant.capacity(), "Recorded"),
         "how far each series is charged",
     );
-    let now = Timestamp::now().as_millisecond();
-    wait_until("a save", || tenant.checkpoint().account.closed_until() > now);
     tenant.create(&pod("a")).refused();
 
     tenant.edit(json!({"meters": [{"name": "work", "counter": "outgrown_total{n=\"0\"}"}]}));
