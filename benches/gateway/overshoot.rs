@@ -54,7 +54,7 @@ impl Queue for List {
     const PROTOCOL: &str = "Redis";
 
     fn open(port: u16, name: &str) -> Self {
-        Self(Client::new(connect(port)), name.into())
+        Self(Client::new(connect(port)).patient(), name.into())
     }
 
     fn push(&mut self, count: u32) {

@@ -30,7 +30,7 @@ pub fn run() {
 
 fn send(gateway: &Gateway, producers: usize, command: &str, times: usize) -> Vec<Client> {
     let open = |_| {
-        let mut producer = Client::new(gateway.connect());
+        let mut producer = Client::new(gateway.connect()).patient();
         producer.send(command, times);
         producer.stream().set_nonblocking(true).unwrap();
         producer

@@ -1,6 +1,6 @@
 //! What the destination has sent, on its way to the producer: ready to be written, or held.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 /// Past either of these, the oldest answers are released.
 pub const MAX_HELD: usize = 4096;
@@ -12,6 +12,7 @@ pub struct Answers {
     held: VecDeque<Held>,
     /// The bytes of all held answers, one after another.
     bytes: VecDeque<u8>,
+    ever_held: u64,
 }
 
 struct Held {
@@ -25,6 +26,7 @@ impl Answers {
     pub fn hold(&mut self, messages: u32, channel: u16) {
         if messages > 0 || self.is_holding() {
             self.held.push_back(Held { length: 0, messages, channel });
+            self.ever_held += 1;
         }
     }
 
@@ -46,6 +48,11 @@ impl Answers {
 
     pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
+    }
+
+    /// The held answers, numbered in the order in which they came.
+    pub fn numbers(&self) -> Range<u64> {
+        self.ever_held - self.held.len() as u64..self.ever_held
     }
 
     pub fn holds_too_much(&self) -> bool {

@@ -66,8 +66,10 @@ pub trait Session: Default {
 /// How long a connection's answers may be held.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Patience {
-    /// Up to `maxWait` from one answer to the next.
+    /// The client has not said what it is, so its timeout may cover a whole batch.
     #[default]
+    Unknown,
+    /// Up to `maxWait` from one answer to the next.
     PerAnswer,
     /// Up to `maxWait` for a whole batch, and up to half of the client's `timeout`.
     PerBatch { timeout: Duration },

@@ -1,15 +1,24 @@
 //! Decides when each of one connection's held answers is released. The time is handed in.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use super::{Patience, answers::Answers};
 use crate::gateway::pacer::{Pacer, Producer};
+
+/// Older go-redis and Redisson give no name, and send a batch again if it takes 3 s.
+const LONGEST_BATCH_OF_UNKNOWN: Duration = Duration::from_millis(2400);
+/// Answers that come within this time share one deadline, which bounds how many are kept.
+const SAME_ARRIVAL: Duration = Duration::from_millis(50);
 
 pub struct Releaser {
     producer: Producer,
     /// The turn that has been taken for the first held answer.
     next_turn: Option<Instant>,
-    holding_since: Option<Instant>,
+    /// When the held answers came, each time with the number that follows the last of them.
+    arrivals: VecDeque<(Instant, u64)>,
     /// When the destination was last heard, while answers were held.
     last_heard: Option<Instant>,
 }
@@ -27,7 +36,7 @@ pub struct Released {
 
 impl Releaser {
     pub fn new(producer: Producer) -> Self {
-        Self { producer, next_turn: None, holding_since: None, last_heard: None }
+        Self { producer, next_turn: None, arrivals: VecDeque::new(), last_heard: None }
     }
 
     /// When `release` has more to do.
@@ -51,35 +60,49 @@ impl Releaser {
         now: Instant,
     ) -> Released {
         let mut released = Released::default();
-        let since = *self.holding_since.get_or_insert(now);
-        let deadline = match patience {
-            Patience::PerBatch { timeout } => Some(since + pacer.longest_hold().min(timeout / 2)),
-            _ => None,
-        };
         if patience == Patience::None || !pacer.is_limited() {
-            answers.release_all();
-        } else if deadline.is_some_and(|deadline| deadline <= now) {
-            released.early = answers.held_messages();
             answers.release_all();
         }
         while answers.holds_too_much() {
             released.overflowed += u64::from(answers.release_first());
         }
+        let longest_batch = match patience {
+            Patience::PerBatch { timeout } => Some(pacer.longest_hold().min(timeout / 2)),
+            Patience::Unknown => Some(pacer.longest_hold().max(LONGEST_BATCH_OF_UNKNOWN)),
+            Patience::PerAnswer | Patience::None => None,
+        };
         while let Some(messages) = answers.first() {
-            if self.next_turn.is_none() && messages > 0 {
-                let turn = pacer.turn_of_answer(&self.producer, messages, now);
-                released.paced += if turn.at > now { messages.into() } else { 0 };
-                released.early += if turn.is_early { messages.into() } else { 0 };
-                self.next_turn = Some(deadline.map_or(turn.at, |deadline| deadline.min(turn.at)));
-            }
-            if self.next_turn.is_some_and(|turn| turn > now) {
-                return released;
+            let deadline = longest_batch.map(|longest| self.first_arrival(answers, now) + longest);
+            if deadline.is_some_and(|deadline| deadline <= now) {
+                released.early += u64::from(messages);
+            } else if messages > 0 {
+                let turn = *self.next_turn.get_or_insert_with(|| {
+                    let turn = pacer.turn_of_answer(&self.producer, messages, now);
+                    released.paced += if turn.at > now { messages.into() } else { 0 };
+                    released.early += if turn.is_early { messages.into() } else { 0 };
+                    deadline.map_or(turn.at, |deadline| deadline.min(turn.at))
+                });
+                if turn > now {
+                    return released;
+                }
             }
             answers.release_first();
             self.next_turn = None;
         }
-        (self.next_turn, self.holding_since) = (None, None);
+        self.next_turn = None;
+        self.arrivals.clear();
         released
+    }
+
+    /// When the first held answer came. Those that are new since the last call came `now`.
+    fn first_arrival(&mut self, answers: &Answers, now: Instant) -> Instant {
+        let held = answers.numbers();
+        match self.arrivals.back_mut() {
+            Some((at, end)) if *end == held.end || now - *at < SAME_ARRIVAL => *end = held.end,
+            _ => self.arrivals.push_back((now, held.end)),
+        }
+        while self.arrivals.pop_front_if(|(_, end)| *end <= held.start).is_some() {}
+        self.arrivals.front().map_or(now, |(at, _)| *at)
     }
 }
 
@@ -136,6 +159,26 @@ mod tests {
     fn a_client_whose_timeout_is_below_max_wait_has_its_batch_in_half_of_that() {
         let (steps, _) = release(500, Patience::PerBatch { timeout: Duration::from_millis(250) });
         assert_eq!(steps, [(0, 0), (100, 1), (125, 500)]);
+    }
+
+    #[test]
+    fn a_client_that_gives_no_name_has_its_batch_within_three_seconds() {
+        let (steps, _) = release(500, Patience::Unknown);
+        assert_eq!(steps.last(), Some(&(2400, 500)));
+    }
+
+    #[test]
+    fn a_deadline_counts_from_each_answers_own_arrival() {
+        let (mut releaser, mut answers) = (Releaser::new(Producer::default()), Answers::default());
+        let start = Instant::now();
+        answers.hold(1, 0);
+        for second in 0..10 {
+            let now = start + Duration::from_secs(second);
+            answers.hold(1, 0);
+            let waited = now - releaser.first_arrival(&answers, now);
+            assert_eq!(waited.as_secs(), second.min(1));
+            answers.release_first();
+        }
     }
 
     #[test]

@@ -3,19 +3,33 @@
 use std::time::Duration;
 
 use super::resp::Command;
-use crate::api::connection_factory::{ConnectionFactorySpec, DestinationType};
+use crate::{
+    api::connection_factory::{ConnectionFactorySpec, DestinationType},
+    gateway::stream::Patience,
+};
 
-/// Libraries whose default timeout covers a whole pipeline, by the start of the name that they give
-/// in `CLIENT SETINFO`. Replies that trickle in would make them give up, or send the pipeline again.
-const BATCH_TIMEOUTS: [(&str, Duration); 7] = [
-    ("Glide", Duration::from_millis(250)),
-    ("go-redis", Duration::from_secs(3)),
-    ("Lettuce", Duration::from_secs(60)),
-    ("redis-rs", Duration::from_millis(500)),
-    ("rueidis", Duration::from_secs(10)),
-    ("SE.Redis", Duration::from_secs(5)),
-    ("valkey", Duration::from_secs(10)),
+/// How each library times its replies, by the start of the name that it gives in `CLIENT SETINFO`.
+/// If its timeout covers a whole pipeline, replies that trickle in make it give up, or send the
+/// pipeline again. The first match counts.
+const LIBRARIES: [(&str, Patience); 13] = [
+    ("ioredis", Patience::PerAnswer),
+    ("jedis", Patience::PerAnswer),
+    ("node-redis", Patience::PerAnswer),
+    ("redis-client", Patience::PerAnswer),
+    ("redis-py", Patience::PerAnswer),
+    ("valkey-py", Patience::PerAnswer),
+    ("Glide", per_batch(250)),
+    ("go-redis", per_batch(3000)),
+    ("Lettuce", per_batch(60_000)),
+    ("redis-rs", per_batch(500)),
+    ("rueidis", per_batch(10_000)),
+    ("SE.Redis", per_batch(5000)),
+    ("valkey", per_batch(10_000)),
 ];
+
+const fn per_batch(milliseconds: u64) -> Patience {
+    Patience::PerBatch { timeout: Duration::from_millis(milliseconds) }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effect {
@@ -29,7 +43,7 @@ pub enum Effect {
     Selects(u32),
     SetsReplyMode(ReplyMode),
     Resets,
-    TimesWholeBatches(Duration),
+    NamesLibrary(Patience),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -104,9 +118,8 @@ fn effect_on_connection(name: &[u8], command: &Command) -> Effect {
         }
         b"CLIENT" if command.word_is(1, "SETINFO") && command.word_is(2, "LIB-NAME") => {
             let library = command.word(3);
-            let known =
-                BATCH_TIMEOUTS.iter().find(|(name, _)| library.starts_with(name.as_bytes()));
-            known.map_or(Effect::Nothing, |(_, timeout)| Effect::TimesWholeBatches(*timeout))
+            let known = LIBRARIES.iter().find(|(name, _)| library.starts_with(name.as_bytes()));
+            known.map_or(Effect::Nothing, |(_, patience)| Effect::NamesLibrary(*patience))
         }
         _ => Effect::Nothing,
     }

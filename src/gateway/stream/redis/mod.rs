@@ -123,7 +123,7 @@ impl RedisSession {
             Effect::Monitors => self.progress = Progress::Monitoring,
             Effect::Selects(database) => self.database = database,
             Effect::Resets => self.database = 0,
-            Effect::TimesWholeBatches(timeout) => self.patience = Patience::PerBatch { timeout },
+            Effect::NamesLibrary(patience) => self.patience = patience,
             Effect::Nothing | Effect::SetsReplyMode(_) => {}
         }
         self.replies_due += u64::from(is_answered);

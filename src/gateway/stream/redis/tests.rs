@@ -133,6 +133,8 @@ fn a_library_that_times_whole_pipelines_is_known_by_its_name() {
         ("redis-rs", per_batch(500)),
         ("rueidis", per_batch(10000)),
         ("redis-py", Patience::PerAnswer),
+        ("valkey-py", Patience::PerAnswer),
+        ("another", Patience::Unknown),
         ("redis-client(sidekiq_v8.1.7)", Patience::PerAnswer),
     ] {
         let mut talk = Conversation::new("");

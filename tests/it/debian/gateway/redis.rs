@@ -12,7 +12,7 @@ use crate::support::{
     assert_contains,
     bench::memory_mib,
     gateway::{
-        Gateway, armed_at, assert_takes_at_least,
+        Gateway, armed_at, assert_takes_at_least, max_wait,
         redis::{Client, Redis, encode},
         write_in_pieces,
     },
@@ -24,7 +24,7 @@ use crate::support::{
 fn start(config: Value) -> (Redis, Gateway, Client) {
     let redis = Redis::start();
     let gateway = Gateway::start("Redis", redis.port, config);
-    let client = Client::new(gateway.connect());
+    let client = Client::new(gateway.connect()).patient();
     (redis, gateway, client)
 }
 
@@ -79,7 +79,7 @@ fn each_connection_has_the_limit_from_its_start_and_a_total_is_shared() {
 fn a_total_is_shared_evenly_however_much_each_has_waiting() {
     let (_redis, gateway, mut greedy) =
         start(armed_at(100).with(json!({"spec": {"flowControl": {"per": "Total"}}})));
-    let mut modest = Client::new(gateway.connect());
+    let mut modest = Client::new(gateway.connect()).patient();
     greedy.send("RPUSH greedy a", 3000);
     modest.send("RPUSH modest a", 100);
     assert_takes_at_least(1.5, || drop(modest.lines(100)));
@@ -151,6 +151,18 @@ fn replies_that_are_turned_off_and_resp3_pushes_do_not_put_pacing_out_of_step() 
 }
 
 #[test]
+fn the_batch_of_a_client_that_gives_no_name_is_cut_short_and_that_is_reported() {
+    let (_redis, gateway, _) = start(armed_at(1));
+    let mut unnamed = Client::new(gateway.connect());
+    assert_takes_at_least(2.0, || {
+        unnamed.send("RPUSH q a", 500);
+        assert_eq!(unnamed.lines(500)[499], ":500");
+    });
+    assert!(gateway.paced() <= 3.0);
+    assert_eq!(gateway.not_slowed(), ["MaxWait"]);
+}
+
+#[test]
 fn max_wait_ends_a_hold_and_that_is_reported() {
     let (_redis, gateway, mut client) =
         start(armed_at(1).with(json!({"spec": {"flowControl": {"maxWait": "20ms"}}})));
@@ -165,7 +177,7 @@ fn max_wait_ends_a_hold_and_that_is_reported() {
 #[test]
 fn producers_that_are_killed_while_they_are_owed_answers_are_freed() {
     let redis = Redis::start();
-    let gateway = Gateway::start("Redis", redis.port, armed_at(1));
+    let gateway = Gateway::start("Redis", redis.port, armed_at(1).with(max_wait("5m")));
     let idle = sockets(&gateway);
     let mut flood = benchmark(&gateway, "-t lpush -n 1000000 -c 5 -P 20000 -d 100");
     let mut producers = flood.stdout(Stdio::null()).spawn().unwrap();

@@ -71,6 +71,13 @@ impl Client {
         Self(BufReader::new(stream))
     }
 
+    /// As a library whose timeout starts again with each reply, so that whole batches are paced.
+    pub fn patient(mut self) -> Self {
+        self.send("CLIENT SETINFO LIB-NAME redis-py", 1);
+        self.line();
+        self
+    }
+
     pub fn stream(&self) -> &TcpStream {
         self.0.get_ref()
     }
