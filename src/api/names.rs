@@ -1,5 +1,56 @@
 //! The labels, annotations and other names that Overdraft puts on objects.
 
+use serde::{Deserialize, Serialize};
+
+/// Declares a constant for each annotation, and a struct that reads those from an object and skips
+/// all others. Serde takes only literals for names, which would otherwise be written twice.
+macro_rules! annotations {
+    ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $field:ident: $key:ident = $text:literal,)* }) => {
+        $($(#[$about])* pub const $key: &str = $text;)*
+
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        pub struct $name {
+            $(#[serde(rename = $text)] pub $field: Option<String>,)*
+        }
+    };
+}
+
+annotations! {
+    /// On a namespace. They are output only: nothing is decided by them.
+    Marks {
+        /// On a namespace, and on the ConfigMaps that Overdraft keeps: the Capacity's name.
+        capacity: CAPACITY = "overdraft.dev/capacity",
+        stage: STAGE = "overdraft.dev/stage",
+        reason: REASON = "overdraft.dev/reason",
+        not_before: NOT_BEFORE = "overdraft.dev/not-before",
+        /// On a throttled namespace: `"true"` while surge protection lasts, whichever reason ends last.
+        surge_protection: SURGE_PROTECTION = "overdraft.dev/surge-protection",
+        /// On a throttled namespace: `Audit`, if its Capacity only warns.
+        mode: MODE = "overdraft.dev/mode",
+    }
+}
+
+annotations! {
+    /// On a pod or a workload. Tenants can edit them, so they stay text here.
+    Annotations {
+        /// On a gated pod: when the gate goes.
+        delayed_until: DELAYED_UNTIL = "overdraft.dev/delayed-until",
+        /// On a held pod or Job: why it was held.
+        held: HELD = "overdraft.dev/held",
+        /// On a slowed pod: the CPU limit of each container before it was lowered.
+        cpu_limits: CPU_LIMITS = "overdraft.dev/cpu-limits",
+        /// On a CronJob whose Jobs would be refused: the reason.
+        refused: REFUSED = "overdraft.dev/refused",
+        /// On a sleeping workload: what to restore.
+        dehydrated: DEHYDRATED = "overdraft.dev/dehydrated",
+        /// Set by users, on a workload: when to wake it.
+        wake_at: WAKE_AT = "overdraft.dev/wake-at",
+        /// Set by users, on a workload or its pod: `"true"` keeps the workload awake.
+        busy: BUSY = "overdraft.dev/busy",
+    }
+}
+
 pub const GROUP: &str = "overdraft.dev";
 /// The Deployment, the Lease and the webhook's configuration: a cluster has one Overdraft.
 pub const OPERATOR: &str = "overdraft";
@@ -7,29 +58,10 @@ pub const CERTIFICATE_SECRET: &str = "overdraft-webhook-tls";
 
 /// On a namespace: `"true"` while some of its work would be slowed or refused.
 pub const THROTTLED: &str = "overdraft.dev/throttled";
-/// On a namespace, and on the ConfigMaps that Overdraft keeps: the Capacity's name.
-pub const CAPACITY: &str = "overdraft.dev/capacity";
-pub const STAGE: &str = "overdraft.dev/stage";
-pub const REASON: &str = "overdraft.dev/reason";
-pub const NOT_BEFORE: &str = "overdraft.dev/not-before";
-/// On a throttled namespace: `"true"` while surge protection lasts, whichever reason ends last.
-pub const SURGE_PROTECTION: &str = "overdraft.dev/surge-protection";
-/// On a throttled namespace: `Audit`, if its Capacity only warns.
-pub const MODE: &str = "overdraft.dev/mode";
 
 /// The scheduling gate of a pod that is delayed or held.
 pub const GATE: &str = "overdraft.dev/delay";
-/// On a gated pod: when the gate goes.
-pub const DELAYED_UNTIL: &str = "overdraft.dev/delayed-until";
-/// On a held pod or Job: why it was held.
-pub const HELD: &str = "overdraft.dev/held";
-/// On a slowed pod: the CPU limit of each container before it was lowered.
-pub const CPU_LIMITS: &str = "overdraft.dev/cpu-limits";
-/// On a CronJob whose Jobs would be refused: the reason.
-pub const REFUSED: &str = "overdraft.dev/refused";
 
-/// On a sleeping workload: what to restore.
-pub const DEHYDRATED: &str = "overdraft.dev/dehydrated";
 /// The field manager of every write that puts a workload to sleep or wakes it.
 pub const SLEEP_MANAGER: &str = "overdraft-sleep";
 /// The value of `COMPONENT` on a waker's objects.

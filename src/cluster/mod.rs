@@ -25,4 +25,4 @@ pub use events::{Events, Severity};
 pub use pod_client::pod_client;
 pub use records::{Record, RecordError};
 pub use resources::Resources;
-pub use state::{ClusterView, Marks, Namespace};
+pub use state::{ClusterView, Namespace};

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use super::network::Network;
 use crate::{
-    api::{Capacity, Labels},
+    api::{Capacity, Labels, names::Marks},
     engine::{Class, Millis, Throttle, Verdict, verdict},
     workload::Inventory,
 };
@@ -51,23 +51,6 @@ impl Namespace {
             self.moved_at = Some(Timestamp::now().as_millisecond());
         }
     }
-}
-
-/// Overdraft's annotations on a namespace. They are output only: nothing is decided by them.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Marks {
-    #[serde(rename = "overdraft.dev/capacity")]
-    pub capacity: Option<String>,
-    #[serde(rename = "overdraft.dev/stage")]
-    pub stage: Option<String>,
-    #[serde(rename = "overdraft.dev/reason")]
-    pub reason: Option<String>,
-    #[serde(rename = "overdraft.dev/not-before")]
-    pub not_before: Option<String>,
-    #[serde(rename = "overdraft.dev/surge-protection")]
-    pub surge_protection: Option<String>,
-    #[serde(rename = "overdraft.dev/mode")]
-    pub mode: Option<String>,
 }
 
 impl ClusterView {

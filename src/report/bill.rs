@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, io};
 
 use serde::Serialize;
 
-use super::Table;
+use super::{
+    Column::{Figure, Text},
+    Table,
+};
 use crate::engine::{Amount, CU_HOUR};
 
 /// Figures have four decimals, and are counted in those steps so that rows add up exactly.
@@ -102,7 +105,11 @@ impl Bill {
     }
 
     pub fn table(&self) -> Table {
-        let columns = self.header().into_iter().enumerate().map(|(index, name)| (name, index > 2));
+        let columns = self
+            .header()
+            .into_iter()
+            .enumerate()
+            .map(|(index, name)| if index > 2 { Figure(name) } else { Text(name) });
         let mut table = Table { columns: columns.collect(), rows: Vec::new() };
         for of_capacity in self.rows().chunk_by(|a, b| a.capacity == b.capacity) {
             let sum = |figure: fn(&BillRow) -> f64| of_capacity.iter().map(figure).sum::<f64>();

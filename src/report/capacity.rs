@@ -7,6 +7,7 @@ use kube::ResourceExt;
 use serde::Serialize;
 
 use super::{
+    Column::{Figure, Text},
     Table,
     figures::{future, instant, length, length_between, number},
     printable,
@@ -85,11 +86,11 @@ impl CapacityView {
             ]
         });
         let columns = vec![
-            ("Next", false),
-            ("", false),
-            ("Used", true),
-            ("Above 100 %", false),
-            ("Ends at the earliest", false),
+            Text("Next"),
+            Text(""),
+            Figure("Used"),
+            Text("Above 100 %"),
+            Text("Ends at the earliest"),
         ];
         Table { columns, rows: rows.collect() }
     }
@@ -99,7 +100,7 @@ impl CapacityView {
             let hours = workspace.cu_seconds_last_day as f64 / 3600.0;
             vec![workspace.namespace.clone(), number(hours)]
         });
-        let columns = vec![("Workspace", false), ("CU-hours in the last day", true)];
+        let columns = vec![Text("Workspace"), Figure("CU-hours in the last day")];
         Table { columns, rows: rows.collect() }
     }
 

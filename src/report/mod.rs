@@ -10,4 +10,4 @@ pub mod simulation;
 mod table;
 pub mod workspace;
 
-pub use table::{Table, printable};
+pub use table::{Column, Table, printable};

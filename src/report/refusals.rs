@@ -5,7 +5,12 @@ use std::io;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Table, figures::instant, printable};
+use super::{
+    Column::{Figure, Text},
+    Table,
+    figures::instant,
+    printable,
+};
 use crate::api::refusal::{Attempts, Refusal};
 
 #[derive(Serialize)]
@@ -44,7 +49,8 @@ pub fn text(rows: &[RefusalRow]) -> String {
     if rows.is_empty() {
         return "No refusals.".into();
     }
-    let columns = COLUMNS.map(|name| (name, name == "count")).into();
+    let columns =
+        COLUMNS.map(|name| if name == "count" { Figure(name) } else { Text(name) }).into();
     Table { columns, rows: rows.iter().map(|row| row.cells(instant).into()).collect() }.to_string()
 }
 

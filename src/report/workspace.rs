@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{
+    Column::Text,
     Table,
     figures::{future, instant},
     printable,
@@ -62,7 +63,7 @@ impl WorkspaceView {
             };
             vec![class.to_string(), fate.to_owned()]
         });
-        let columns = vec![("Class", false), ("New work", false)];
+        let columns = vec![Text("Class"), Text("New work")];
         Table { columns, rows: rows.into() }
     }
 
@@ -70,7 +71,7 @@ impl WorkspaceView {
         let rows = self.recent_refusals.iter().map(|it| {
             vec![instant(it.time), it.outcome.name().into(), format!("{}/{}", it.kind, it.name)]
         });
-        let columns = vec![("Time (UTC)", false), ("Outcome", false), ("Work", false)];
+        let columns = vec![Text("Time (UTC)"), Text("Outcome"), Text("Work")];
         Table { columns, rows: rows.collect() }
     }
 }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::api::{Labels, Quantity};
+use crate::api::{Labels, Quantity, names::Annotations};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -39,25 +39,6 @@ pub struct Metadata {
 #[serde(default)]
 pub struct ManagedFields {
     pub manager: String,
-}
-
-/// Overdraft's own; `api::names` says what they mean. Tenants can edit them, so they stay text here.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-pub struct Annotations {
-    #[serde(rename = "overdraft.dev/delayed-until")]
-    pub delayed_until: Option<String>,
-    #[serde(rename = "overdraft.dev/held")]
-    pub held: Option<String>,
-    #[serde(rename = "overdraft.dev/cpu-limits")]
-    pub cpu_limits: Option<String>,
-    #[serde(rename = "overdraft.dev/refused")]
-    pub refused: Option<String>,
-    #[serde(rename = "overdraft.dev/dehydrated")]
-    pub dehydrated: Option<String>,
-    #[serde(rename = "overdraft.dev/wake-at")]
-    pub wake_at: Option<String>,
-    #[serde(rename = "overdraft.dev/busy")]
-    pub busy: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -6,10 +6,13 @@ use jiff::Timestamp;
 
 use super::{
     OwnerRef,
-    manifest::{self, Annotations, ContainerState, Manifest},
+    manifest::{self, ContainerState, Manifest},
 };
 use crate::{
-    api::{Labels, Quantity, names},
+    api::{
+        Labels, Quantity,
+        names::{self, Annotations},
+    },
     engine::Millis,
 };
 

@@ -1,13 +1,10 @@
 //! What it takes to put a Deployment or a StatefulSet to sleep, and to bring it back.
 
-use super::{
-    Kind,
-    manifest::{Annotations, Manifest},
-};
+use super::{Kind, manifest::Manifest};
 use crate::api::{
     Labels,
     dehydration::{Sleep, SleepNote, WorkloadKind},
-    names,
+    names::{self, Annotations},
 };
 
 #[derive(Clone, Debug, PartialEq)]

@@ -5,11 +5,8 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use crate::{
-    api::names,
-    cluster::{
-        Marks,
-        restraint::{Edit, Plan, Restraint, Target, Wanted},
-    },
+    api::names::{self, Marks},
+    cluster::restraint::{Edit, Plan, Restraint, Target, Wanted},
     engine::Stage,
 };
 
@@ -23,17 +20,8 @@ impl Restraint for NamespaceMarks {
             if marks == namespace.marks && label == namespace.labels.get(names::THROTTLED) {
                 continue;
             }
-            let patch = json!({"metadata": {
-                "labels": {names::THROTTLED: label},
-                "annotations": {
-                    names::CAPACITY: marks.capacity,
-                    names::STAGE: marks.stage,
-                    names::REASON: marks.reason,
-                    names::NOT_BEFORE: marks.not_before,
-                    names::SURGE_PROTECTION: marks.surge_protection,
-                    names::MODE: marks.mode,
-                },
-            }});
+            let patch =
+                json!({"metadata": {"labels": {names::THROTTLED: label}, "annotations": marks}});
             let target = Target {
                 group: "",
                 plural: "namespaces".into(),

@@ -144,10 +144,10 @@ fn table(title: &str, table: &Table) -> Markup {
         section {
             h2 { (title) }
             table {
-                tr { @for (name, figures) in &table.columns { th.figure[*figures] { (name) } } }
+                tr { @for column in &table.columns { th.figure[column.is_figure()] { (column.title()) } } }
                 @for row in &table.rows {
-                    tr { @for (cell, (_, figures)) in row.iter().zip(&table.columns) {
-                        td.figure[*figures] { (cell) }
+                    tr { @for (cell, column) in row.iter().zip(&table.columns) {
+                        td.figure[column.is_figure()] { (cell) }
                     } }
                 }
             }

@@ -10,6 +10,7 @@ use crate::{
     api::capacity::{Autoscale, CapacitySpec},
     engine::{Sku, Stage},
     report::{
+        Column::{Figure, Text},
         Table,
         figures::{length, number},
     },
@@ -119,13 +120,13 @@ impl SizingPlan {
             ]
         };
         let columns = vec![
-            ("SKU", false),
-            ("Max SKU", false),
-            ("Throttled", true),
-            ("At worst", false),
-            ("Resizes", true),
-            ("Cost in CU-hours", true),
-            ("", false),
+            Text("SKU"),
+            Text("Max SKU"),
+            Figure("Throttled"),
+            Text("At worst"),
+            Figure("Resizes"),
+            Figure("Cost in CU-hours"),
+            Text(""),
         ];
         Table { columns, rows: self.trials.iter().map(row).collect() }
     }

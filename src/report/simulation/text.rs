@@ -6,6 +6,7 @@ use super::{Operations, Setting, Summary, Timepoint};
 use crate::{
     engine::{Closed, cu_seconds, timestamp},
     report::{
+        Column::{Figure, Text},
         Table,
         figures::{instant, length, length_between, number, percent_of, rounded, throttle_name},
     },
@@ -94,7 +95,7 @@ impl Summary {
             let peak = peak.map(|peak| format!("{} %", number(peak.ceil()))).unwrap_or_default();
             vec![stage.to_string(), length(*minutes), self.share_of_time(*minutes), peak]
         });
-        let columns = vec![("Stage", false), ("Time", true), ("Share", true), ("Peak load", true)];
+        let columns = vec![Text("Stage"), Figure("Time"), Figure("Share"), Figure("Peak load")];
         Table { columns, rows: rows.collect() }
     }
 
@@ -104,15 +105,15 @@ impl Summary {
             vec![instant(period.from), length_between(period.from, period.to), worst.into()]
         });
         Table {
-            columns: vec![("Throttled from", false), ("For", true), ("At worst", false)],
+            columns: vec![Text("Throttled from"), Figure("For"), Text("At worst")],
             rows: rows.collect(),
         }
     }
 
     fn shares(&self) -> Table {
-        let mut columns = vec![("Workspace", false), ("CU-hours", true), ("Share", true)];
+        let mut columns = vec![Text("Workspace"), Figure("CU-hours"), Figure("Share")];
         if self.has_operations() {
-            columns.extend([("Delayed", true), ("Refused", true)]);
+            columns.extend([Figure("Delayed"), Figure("Refused")]);
         }
         let rows = self.workspaces.iter().take(WORKSPACES_SHOWN).map(|workspace| {
             let share = number(percent_of(workspace.usage_cu_seconds, self.usage_cu_seconds));
@@ -134,8 +135,8 @@ impl Summary {
             let (workspace, user) = (it.workspace.clone(), it.user.clone());
             vec![count(it.count), workspace, user, it.class.into(), it.reason.into()]
         });
-        let named = ["Workspace", "User", "Class", "Reason"].map(|name| (name, false));
-        let columns = [("Refused", true)].into_iter().chain(named).collect();
+        let named = ["Workspace", "User", "Class", "Reason"].map(Text);
+        let columns = [Figure("Refused")].into_iter().chain(named).collect();
         Table { columns, rows: rows.collect() }
     }
 }
