@@ -5,7 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use prometheus::CounterVec;
 use tokio::time::Instant;
 
-use super::{checkpoint::Booked, report::Note};
+use super::{checkpoint::Booked, events::Note};
 use crate::{
     cluster::Severity,
     engine::cu_seconds,

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Checkpoint,
-    report::{Note, cu_hours},
+    events::{Note, cu_hours},
 };
 use crate::{
     api::{

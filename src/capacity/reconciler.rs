@@ -10,9 +10,10 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{
     Checkpoint, Controller,
     anomalies::AnomalyLog,
+    events::{self, Note},
     overrides,
     poller::Poller,
-    report::{self, Fault, Note, Report},
+    report::{self, Fault, Report},
     runs,
     store::{CheckpointRecord, archive},
 };
@@ -78,7 +79,7 @@ impl Reconciler for CapacityReconciler {
     }
 
     fn published(&mut self, old: &Capacity, new: &Capacity) {
-        report::announce(&self.controller.context.events, old, new);
+        events::announce(&self.controller.context.events, old, new);
     }
 }
 
@@ -103,7 +104,7 @@ impl CapacityReconciler {
             Some(checkpoint) if is_saved => checkpoint,
             Some(mut checkpoint) => {
                 checkpoint.resume(policy, now());
-                notes.push(report::resumed(&checkpoint));
+                notes.push(events::resumed(&checkpoint));
                 checkpoint
             }
         };

@@ -1,10 +1,9 @@
-//! From a checkpoint to what users see: the status, its conditions, and Events.
+//! From a checkpoint to what users see: the status and its conditions.
 
 use std::{collections::BTreeSet, fmt::Display};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 
 use super::{Checkpoint, overrides, restraint::unslowed_pods};
 use crate::{
@@ -13,10 +12,10 @@ use crate::{
         capacity::{CapacityStatus, WorkspaceUsage},
     },
     cluster::{
-        ClusterView, Events, Severity,
+        ClusterView,
         status::{self, Conditions},
     },
-    engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle, cu_seconds},
+    engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle},
 };
 
 const TOP_WORKSPACES: usize = 10;
@@ -35,20 +34,6 @@ pub(super) struct Fault {
 impl Fault {
     pub fn new(reason: &'static str, message: impl Display) -> Self {
         Self { reason, message: message.to_string() }
-    }
-}
-
-/// An Event about a Capacity.
-pub(super) struct Note {
-    pub severity: Severity,
-    pub reason: &'static str,
-    pub text: String,
-}
-
-impl Note {
-    pub fn publish(&self, events: &Events, capacity: ObjectReference) {
-        tracing::info!(reason = self.reason, "{}", self.text);
-        events.publish(capacity, self.severity, self.reason, &self.text);
     }
 }
 
@@ -225,19 +210,6 @@ fn conditions_of(capacity: &Capacity) -> Conditions<'_> {
     Conditions::new(previous, &capacity.metadata)
 }
 
-pub(super) fn cu_hours(amount: Amount) -> String {
-    format!("{:.3} CU-hours", cu_seconds(amount) / 3600.0)
-}
-
-pub(super) fn resumed(checkpoint: &Checkpoint) -> Note {
-    let text = format!(
-        "Going on with the ledger of an earlier Capacity of this name, which still owes {}; \
-         `overdraft forgive --all` clears that",
-        cu_hours(checkpoint.account.outstanding())
-    );
-    Note { severity: Severity::Normal, reason: "LedgerResumed", text }
-}
-
 fn whole(amount: Amount) -> i64 {
     i64::try_from((amount + CU_SECOND / 2) / CU_SECOND).unwrap_or(i64::MAX)
 }
@@ -314,48 +286,4 @@ pub(super) fn is_routine(capacity: &Capacity, new: &CapacityStatus) -> bool {
     capacity.status.as_ref().is_some_and(|old| {
         old.conditions == new.conditions && old.throttle.is_none() && new.throttle.is_none()
     })
-}
-
-pub(super) fn announce(events: &Events, old: &Capacity, new: &Capacity) {
-    let regarding = new.object_ref(&());
-    let [old, new] = [old, new].map(|capacity| capacity.status.clone().unwrap_or_default());
-    let publish = |is_worse: bool, reason, text| {
-        let severity = if is_worse { Severity::Warning } else { Severity::Normal };
-        Note { severity, reason, text }.publish(events, regarding.clone());
-    };
-    if new.stage != old.stage {
-        publish(
-            new.stage > old.stage,
-            "StageChanged",
-            format!("The stage went from {} to {}", old.stage, new.stage),
-        );
-    }
-    if let Some((from, to)) =
-        old.effective_sku.zip(new.effective_sku).filter(|(from, to)| from != to)
-    {
-        publish(false, "Resized", format!("The SKU went from {from} to {to}"));
-    }
-    let [before, after] = [old.throttle, new.throttle].map(Option::unwrap_or_default);
-    if after.surge_protection_until.is_some() && before.surge_protection_until.is_none() {
-        publish(true, "SurgeProtection", "Surge protection refuses new background work".into());
-    }
-    let was_blocked: BTreeSet<&str> =
-        before.blocked.iter().map(|block| &*block.namespace).collect();
-    for block in
-        after.blocked.iter().filter(|block| !was_blocked.contains(&*block.namespace)).take(10)
-    {
-        publish(
-            true,
-            "WorkspaceLimit",
-            format!("{} is blocked until {}", block.namespace, block.until),
-        );
-    }
-    let watched = [
-        ("Ready", true),
-        ("MetricsAvailable", true),
-        ("Recorded", true),
-        ("Undersized", false),
-        ("NamespaceConflict", false),
-    ];
-    status::announce(events, &regarding, &old.conditions, &new.conditions, &watched);
 }

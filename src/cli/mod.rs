@@ -91,7 +91,8 @@ pub fn main() -> ExitCode {
     result.map_or_else(Error::report, |()| ExitCode::SUCCESS)
 }
 
-/// On one thread: the allocator keeps a heap for each, and what one frees is of no use to another.
+/// Runs on one thread, because the allocator keeps a heap for each thread, and memory that one
+/// thread frees is of no use to another.
 fn block_on<T>(work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(work);

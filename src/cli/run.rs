@@ -32,7 +32,7 @@ use crate::{
     runtime::{health, logging, metrics::Registry, serve, shutdown},
 };
 
-/// Each costs memory, and a node may have hundreds of cores.
+/// Each thread costs memory, and a node may have hundreds of cores.
 const MAX_WEBHOOK_THREADS: usize = 4;
 /// For each controller.
 const WRITES_AT_ONCE: usize = 8;

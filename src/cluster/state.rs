@@ -40,7 +40,8 @@ pub struct Namespace {
     /// The Capacities that claim it, oldest first. It belongs to the first.
     #[serde(skip)]
     pub claims: Vec<Arc<str>>,
-    /// When it was last seen to change hands, so that both Capacities go by one time.
+    /// When it was last seen to move to another Capacity. The old one is charged until then, and
+    /// the new one from then.
     #[serde(skip)]
     pub moved_at: Option<Millis>,
 }

@@ -12,7 +12,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use super::{Answer, Connection, Error, answer, connection::TlsFiles, matchers::confine};
 use crate::engine::Millis;
 
-/// A larger answer is dropped as soon as it passes either. cAdvisor's has 800 bytes a container.
+/// An answer is dropped as soon as it passes either limit. cAdvisor's has 800 bytes a container.
 pub const MAX_ANSWER_BYTES: usize = 256 << 20;
 pub const MAX_ANSWER_SERIES: usize = 300_000;
 
@@ -31,7 +31,8 @@ pub enum Query {
     },
 }
 
-/// Each holds a connection and its buffers, and Prometheus itself runs only 20 at a time.
+/// For each controller. A query holds a connection and its buffers, and Prometheus itself runs only
+/// 20 at a time.
 const QUERIES_AT_ONCE: usize = 8;
 
 type Pending = OnceCell<Result<Arc<Answer>, Error>>;

@@ -38,7 +38,7 @@ const WORKLOAD_KINDS: [Kind; 6] = [
     Kind::StatefulSet,
     Kind::DaemonSet,
 ];
-/// Those, and Capacities, namespaces and pods.
+/// One for each kind of workload, and one each for Capacities, namespaces and pods.
 const WATCHES: usize = WORKLOAD_KINDS.len() + 3;
 /// How long after its end a deleted pod can still turn up in an answer from Prometheus.
 const REMEMBER_PODS: Millis = 420_000;
@@ -93,7 +93,7 @@ impl Cache {
         cache
     }
 
-    /// Never hold it across an `await`, or take it twice.
+    /// Never hold the guard across an `await`, or take a second one meanwhile.
     pub fn read(&self) -> RwLockReadGuard<'_, ClusterView> {
         self.state.read()
     }
@@ -232,7 +232,7 @@ impl Cache {
     }
 }
 
-/// Every timepoint changes a Capacity's figures, and nobody waits for those.
+/// Every timepoint changes a Capacity's figures, and the sweep need not run for that.
 fn differs_only_in_figures(old: &Capacity, new: &Capacity) -> bool {
     fn essence(Capacity { metadata, status, .. }: &Capacity) -> impl PartialEq {
         let throttle = status.as_ref().and_then(|status| status.throttle.as_ref());
