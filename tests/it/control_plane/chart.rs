@@ -92,6 +92,10 @@ fn every_query_of_the_dashboard_and_the_alerts_finds_the_operators_series() {
         stack.replicas.each_ref().map(|replica| ([127, 0, 0, 1], replica.admin_port).into());
     let prometheus = Prometheus::start(&scratch("dashboard"), &targets, "1s");
     reports::running("dashboard-factory", json!({}));
+    // The condition `Recorded` appears only with a fault, such as totals with nothing in them.
+    let labels = json!({"overdraft.dev/record": "totals", "overdraft.dev/capacity": "dashboard"});
+    let damaged = json!({"kind": "ConfigMap", "metadata": {"name": "damaged", "labels": labels}});
+    stack.api.create("overdraft", &damaged).ok();
     tenant.overdraw(Stage::AllRejected);
 
     let read =
