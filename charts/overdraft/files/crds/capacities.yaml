@@ -548,9 +548,9 @@ spec:
                 format: int64
                 type: integer
               conditions:
-                description: >-
-                  Ready, MetricsAvailable, Recorded, Saturated, Throttling, ScaledUp, Undersized
-                  and NamespaceConflict.
+                description: |-
+                  Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
+                  and Recorded, once a stored record has had a fault.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
