@@ -227,9 +227,14 @@ impl<S: Session> Relay<'_, S> {
         ready: &mut Vec<u8>,
     ) -> Option<Instant> {
         let (pacer, mut state) = (&self.gateway.pacer, self.state.lock());
-        let RelayState { session, answers, has_stopped_sending, .. } = &mut *state;
-        // A producer that may send more must learn at once that the destination has closed.
-        let may_hold = !is_ending && (is_open || *has_stopped_sending);
+        let RelayState { session, answers, has_stopped_sending, has_sent_unanswered } = &mut *state;
+        let may_hold = if is_ending {
+            // Pacing lasts as long as reading does, or the producer would have a burst at the end.
+            is_open && !*has_stopped_sending && !*has_sent_unanswered
+        } else {
+            // A producer that may send more must learn at once that the destination has closed.
+            is_open || *has_stopped_sending
+        };
         session.answered(bytes, may_hold && pacer.is_limited(), answers);
         let mut turn = None;
         if (answers.is_holding() || releaser.next_turn().is_some()) && session.can_release() {

@@ -235,20 +235,23 @@ fn a_protocol_error_is_answered_by_redis_and_loses_nothing_before_it() {
 }
 
 #[test]
-fn on_shutdown_each_command_that_ran_is_answered() {
-    let redis = Redis::start();
-    let gateway = Gateway::with_flags("Redis", redis.port, json!({}), &["--drain=0s"]);
-    let (client, mut answered) = (Client::new(gateway.connect()), 0);
-    let mut reply = [0; 64];
-    while client.stream().write_all(&encode("RPUSH q a")).is_ok()
-        && client.stream().read(&mut reply).is_ok_and(|length| length > 0)
-    {
-        answered += 1;
-        if answered == 100 {
-            gateway.process.signal("TERM");
+fn on_shutdown_each_command_that_ran_is_answered_and_a_limit_holds_to_the_end() {
+    // The last reads take two seconds.
+    for (config, most) in [(json!({}), u32::MAX), (armed_at(50), 300)] {
+        let redis = Redis::start();
+        let gateway = Gateway::with_flags("Redis", redis.port, config, &["--drain=0s"]);
+        let (mut client, mut answered) = (gateway.connect(), 0);
+        while client.write_all(&encode("RPUSH q a")).is_ok()
+            && client.read(&mut [0; 64]).is_ok_and(|length| length > 0)
+        {
+            answered += 1;
+            if answered == 20 {
+                gateway.process.signal("TERM");
+            }
         }
+        assert_eq!(redis.ask("LLEN q"), answered.to_string());
+        assert!(answered <= most, "{answered}");
     }
-    assert_eq!(redis.ask("LLEN q"), answered.to_string());
 }
 
 #[test]
