@@ -88,8 +88,9 @@ impl NotSlowedReason {
                  connection to publish on"
             }
             Self::MaxWait => {
-                "are answered after flowControl.maxWait, which is sooner than the limit allows. Raise \
-                 it, if their timeouts are longer"
+                "are answered sooner than the limit allows, so that they do not time out. Smaller \
+                 batches help. So does a longer flowControl.maxWait, if it stays below every client's \
+                 timeout"
             }
         }
     }

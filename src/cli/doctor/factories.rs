@@ -61,7 +61,7 @@ fn mend(condition: &str) -> &'static str {
         "MetricsAvailable" => {
             "Correct the threshold or the destination; until then nothing is paced by it."
         }
-        "ProducersSlowed" => "Change those producers' settings.",
+        "ProducersSlowed" => "Until that is done, those producers can overfill the queue.",
         "SecretsValid" => "Create or correct the Secret; the pods take it up without a restart.",
         _ => "Producers may not get through until that is mended.",
     }

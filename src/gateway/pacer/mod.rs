@@ -47,7 +47,8 @@ pub struct LimitsInForce {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Turn {
     pub at: Instant,
-    /// Whether `maxWait` has made it sooner than the limit allows.
+    /// Whether `maxWait` has made it sooner than the step in force allows. The condition `Bounded`
+    /// tells when the ceiling does not hold.
     pub is_early: bool,
 }
 
@@ -147,16 +148,19 @@ impl Pacer {
             Per::Producer => &mut own.budget,
             Per::Total => &mut state.total,
         };
-        let mut due = now;
-        for (budget, limit) in [(stepped, step), (&mut state.under_ceiling, state.ceiling_limit)] {
-            let Some(limit) = limit else { continue };
-            // A limit of zero has a turn too, in the far future.
-            let due_here = budget.due(messages, limit.max(1e-3), now);
-            // What `maxWait` cuts short is not owed later, when the queue may long be empty.
-            *budget = Budget::spent_until(due_here.min(latest));
-            due = due.max(due_here);
-        }
-        Turn { at: self.instant(due.min(latest)), is_early: due > now + max_wait * 1.001 }
+        let [by_step, by_ceiling] =
+            [(stepped, step), (&mut state.under_ceiling, state.ceiling_limit)].map(
+                |(budget, limit)| {
+                    let Some(limit) = limit else { return now };
+                    // A limit of zero has a turn too, in the far future.
+                    let due = budget.due(messages, limit.max(1e-3), now);
+                    // What `maxWait` cuts short is not owed later, when the queue may long be empty.
+                    *budget = Budget::spent_until(due.min(latest));
+                    due
+                },
+            );
+        let at = self.instant(by_step.max(by_ceiling).clamp(now, latest));
+        Turn { at, is_early: by_step > now + max_wait * 1.001 }
     }
 
     /// For an HTTP request that is held. If it would wait longer than `maxWait`, it takes no turn,

@@ -172,5 +172,5 @@ fn with_no_consumer_twenty_producers_at_the_minimum_are_held_at_the_ceiling() {
         }
     });
     assert!((1500..1650).contains(&length()), "{}", length());
-    assert_eq!(gateway.not_slowed(), ["MaxWait"]);
+    assert_eq!(gateway.not_slowed(), [""; 0]);
 }
