@@ -14,7 +14,7 @@ use crate::{
         ConnectionFactory,
         connection_factory::{
             CONDITIONS, ConnectionFactorySpec, ConnectionFactoryStatus, GatewayConfig, Measure,
-            Problem, SecretRole,
+            Problem, Protocol, SecretRole,
         },
     },
     cluster::{
@@ -167,7 +167,10 @@ fn armed(config: &GatewayConfig, seen: &Observation) -> State {
     } else if matches!(config.verdict(Timestamp::now()), Verdict::Slow(_)) {
         let message = format!("Capacity {:?} throttles this namespace{but}", config.capacity);
         State::yes("Capacity", message)
-    } else if seen.backlog.fault.is_some() || replicas.problem(|it| &it.length_problem).is_some() {
+    } else if seen.backlog.fault.is_some()
+        || replicas.problem(|it| &it.length_problem).is_some()
+        || replicas.miss_queue()
+    {
         State::no("NoMetrics", "It does not arm without fresh metrics")
     } else if arms_itself && replicas.reports.is_empty() {
         State::no("Unobserved", "Each gateway pod arms itself, and none reports to the operator")
@@ -218,14 +221,19 @@ fn metrics_available(spec: &ConnectionFactorySpec, seen: &Observation) -> State 
     } else if let Some(queue) = spec.queue() {
         match replicas.problem(|it| &it.length_problem) {
             Some(problem) => problem.into(),
-            None if replicas.miss_queue() => State::no(
-                "QueueNotUsed",
-                format!(
-                    "Producers push to other keys, and never to {queue:?} in database {}. Check \
-                     thresholds.messages.queue and redis.database",
-                    spec.redis_database()
-                ),
-            ),
+            None if replicas.miss_queue() => {
+                let (place, field) = match spec.protocol {
+                    Protocol::Amqp => {
+                        (format!("virtual host {:?}", spec.amqp_virtual_host()), "amqp.virtualHost")
+                    }
+                    _ => (format!("database {}", spec.redis_database()), "redis.database"),
+                };
+                let message = format!(
+                    "Producers send messages, but never to {queue:?} in {place}. Check \
+                     thresholds.messages.queue and {field}"
+                );
+                State::no("QueueNotUsed", message)
+            }
             None if replicas.each(|it| it.length).next().is_none() => State::unobserved(),
             None => State::yes("Fresh", "The gateway reads the queue's length"),
         }

@@ -90,8 +90,11 @@ impl Transport {
         }
         let asks_for_tls = spec.tls.is_some() && old.spec.tls.is_none()
             || spec.destination.tls.is_some() && old.spec.destination.tls.is_none();
-        let ending = if asks_for_tls {
-            tracing::info!("closing the connections that were opened before TLS was asked for");
+        // Connections that stayed with the old broker would fill a queue that is no longer measured.
+        let (from, to) = (&old.spec.destination, &spec.destination);
+        let moves_queue = spec.queue().is_some() && (&from.host, from.port) != (&to.host, to.port);
+        let ending = if asks_for_tls || moves_queue {
+            tracing::info!(asks_for_tls, moves_queue, "closing the connections that were open");
             old.ending.cancel();
             self.closing.child_token()
         } else {
@@ -101,8 +104,8 @@ impl Transport {
         self.check_now.notify_one();
     }
 
-    /// For a connection that is about to be made. It is cancelled when the gateway closes, and
-    /// when TLS is asked for on a side that was plain.
+    /// For a connection that is about to be made. It is cancelled when the gateway closes, when TLS
+    /// is asked for on a side that was plain, and when the queue moves to another broker.
     pub fn ending(&self) -> CancellationToken {
         self.sides.load().ending.child_token()
     }

@@ -25,7 +25,7 @@ pub struct GatewayReport {
     pub ceiling_limit: Option<f64>,
     /// How many messages it has passed on since it started.
     pub messages: u64,
-    /// Whether producers have pushed to other Redis keys, while the queue has never been in use.
+    /// Whether producers have sent to other keys or queues, while the queue has never been in use.
     pub misses_queue: bool,
     /// The producers that it could not slow in the last five minutes.
     pub not_slowed: Vec<NotSlowed>,

@@ -129,7 +129,7 @@ fn login(credentials: Option<&Credentials>) -> Vec<u8> {
     [long(&properties.concat()), short("PLAIN"), long(response.as_bytes()), short("en_US")].concat()
 }
 
-/// The spec's validation keeps names within 255 bytes.
+/// `Queue::connect` has checked that names fit.
 fn short(text: &str) -> Vec<u8> {
     [&[text.len() as u8], text.as_bytes()].concat()
 }

@@ -28,7 +28,7 @@ use super::{
 };
 use crate::{
     api::connection_factory::{
-        ConnectionFactorySpec, Destination, GatewayReport, Problem, Protocol,
+        ConnectionFactorySpec, Destination, GatewayReport, MAX_QUEUE_NAME, Problem, Protocol,
     },
     runtime::Causes,
 };
@@ -53,6 +53,8 @@ enum Error {
     WrongCredentials(String),
     #[error("the key holds a {0}, not a list, a sorted set or a stream")]
     WrongType(String),
+    #[error("its name, or that of its virtual host, is longer than {MAX_QUEUE_NAME} bytes")]
+    NameTooLong,
     #[error("the broker answered: {0}")]
     Refused(String),
     #[error("the backlog of a stream's groups needs Redis 7 or later")]
@@ -73,7 +75,7 @@ impl Error {
             Self::Connect(fault) => fault.reason(),
             Self::WrongCredentials(_) => "WrongCredentials",
             Self::WrongType(_) => "WrongType",
-            Self::Refused(_) | Self::NoLag => "Refused",
+            Self::Refused(_) | Self::NoLag | Self::NameTooLong => "Refused",
             Self::OtherProtocol(_) | Self::Lost(_) | Self::TimedOut => "NoAnswer",
         }
     }
@@ -87,19 +89,29 @@ pub struct QueueWatch {
     may_be_full: Notify,
     has_been_used: AtomicBool,
     pushed_elsewhere: AtomicBool,
+    /// An AMQP queue that does not exist takes no messages, whatever exchange they are sent to.
+    is_absent: AtomicBool,
+    /// The lists of Celery's priorities are read only once they are in use, as that takes more rights.
+    has_priorities: AtomicBool,
     problem: Mutex<Option<Problem>>,
 }
 
 impl QueueWatch {
     pub fn count(&self, tally: &Tally) {
-        if tally.pushed_elsewhere {
-            self.pushed_elsewhere.store(true, Relaxed);
-        }
-        if let Ok(messages @ 1..) = i64::try_from(tally.messages) {
-            self.has_been_used.store(true, Relaxed);
-            if (0..messages).contains(&self.room.fetch_sub(messages, Relaxed)) {
-                self.may_be_full.notify_one();
+        let is_absent = self.is_absent.load(Relaxed);
+        for (flag, is_seen) in [
+            (&self.pushed_elsewhere, tally.pushed_elsewhere || is_absent && tally.messages > 0),
+            (&self.has_been_used, !is_absent && tally.messages > 0),
+            (&self.has_priorities, tally.has_priority),
+        ] {
+            if is_seen {
+                flag.store(true, Relaxed);
             }
+        }
+        if let Ok(messages @ 1..) = i64::try_from(tally.messages)
+            && (0..messages).contains(&self.room.fetch_sub(messages, Relaxed))
+        {
+            self.may_be_full.notify_one();
         }
     }
 
@@ -117,8 +129,14 @@ impl QueueWatch {
             let queue = Queue::of(&config.spec, gateway);
             if queue != followed {
                 (followed, reader) = (queue, None);
-                self.has_been_used.store(false, Relaxed);
-                self.pushed_elsewhere.store(false, Relaxed);
+                for flag in [
+                    &self.has_been_used,
+                    &self.pushed_elsewhere,
+                    &self.is_absent,
+                    &self.has_priorities,
+                ] {
+                    flag.store(false, Relaxed);
+                }
             }
             let Some(queue) = &followed else {
                 gateway.arming.set_length(None);
@@ -151,7 +169,8 @@ impl QueueWatch {
     /// The pause ends early if this replica passes its share of the way to `high`, so that a fast
     /// producer cannot overshoot a small threshold.
     async fn pause_after(&self, length: Option<u64>, spec: &ConnectionFactorySpec) {
-        self.has_been_used.fetch_or(length > Some(0), Relaxed);
+        let has_appeared = self.is_absent.swap(length.is_none(), Relaxed) && length.is_some();
+        self.has_been_used.fetch_or(has_appeared || length > Some(0), Relaxed);
         let Some((length, threshold)) = length.zip(spec.thresholds.messages.as_ref()) else {
             return sleep(PAUSE_WHILE_ABSENT).await;
         };
@@ -209,12 +228,18 @@ impl Queue {
             None => reader.insert(self.connect(gateway).await?),
         };
         match reader {
-            Reader::Redis(redis) => redis.length(&self.name).await.map(Some),
+            Reader::Redis(redis) => {
+                redis.length(&self.name, gateway.queue.has_priorities.load(Relaxed)).await.map(Some)
+            }
             Reader::Amqp(amqp) => amqp.length(&self.name).await,
         }
     }
 
     async fn connect(&self, gateway: &Gateway) -> Result<Reader, Error> {
+        // The schema counts characters.
+        if self.name.len().max(self.virtual_host.len()) > MAX_QUEUE_NAME {
+            return Err(Error::NameTooLong);
+        }
         let credentials: Option<Arc<Credentials>> = self.credentials.clone()?;
         let (stream, credentials) =
             (BufReader::new(gateway.transport.connect().await?), credentials.as_deref());

@@ -3,7 +3,11 @@
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::Error;
-use crate::gateway::{secrets::Credentials, socket::Stream, stream::redis::Replies};
+use crate::gateway::{
+    secrets::Credentials,
+    socket::Stream,
+    stream::redis::{PRIORITY_SUFFIXES, Replies},
+};
 
 /// Enough for a stream with thousands of groups.
 const MAX_REPLY: usize = 1 << 20;
@@ -44,7 +48,15 @@ impl RedisReader {
         Ok(reader)
     }
 
-    pub async fn length(&mut self, key: &str) -> Result<u64, Error> {
+    pub async fn length(&mut self, key: &str, has_priorities: bool) -> Result<u64, Error> {
+        let mut length = self.length_of_key(key).await?;
+        for suffix in PRIORITY_SUFFIXES.iter().filter(|_| has_priorities) {
+            length = length.saturating_add(self.count("LLEN", &format!("{key}{suffix}")).await?);
+        }
+        Ok(length)
+    }
+
+    async fn length_of_key(&mut self, key: &str) -> Result<u64, Error> {
         let Value::Text(kind) = self.ask(&["TYPE", key]).await? else { return Err(NOT_REDIS) };
         match kind.as_str() {
             "none" => Ok(0),

@@ -85,8 +85,10 @@ pub struct Tally {
     pub unanswered: u64,
     /// Those that were sent by a connection that consumes.
     pub by_consumer: u64,
-    /// Whether anything was pushed to a Redis key other than the queue's.
+    /// Whether anything was sent to a key or a queue other than the one that is measured.
     pub pushed_elsewhere: bool,
+    /// Whether a message went to one of the Redis queue's `PRIORITY_SUFFIXES`.
+    pub has_priority: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -131,6 +131,7 @@ impl Connection {
                 let is_message = spec.queue().is_none_or(|queue| may_reach(queue, arguments));
                 let messages = u64::from(is_message);
                 tally.messages += messages;
+                tally.pushed_elsewhere |= !is_message;
                 if self.consumes {
                     tally.by_consumer += messages;
                 } else if channel.is_none() {

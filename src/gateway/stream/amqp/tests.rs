@@ -116,7 +116,7 @@ fn with_a_queue_a_publish_straight_to_another_queue_is_no_message() {
         [publish_to(1, "", "reply"), publish_to(1, "", "q"), publish_to(1, "x", "k")].concat(),
     );
     assert_eq!(talk.answer(confirm(BASIC_ACK, 1, 3, true)), ack(1, 1));
-    assert_eq!((talk.held().len(), talk.tally.messages), (2, 2));
+    assert_eq!((talk.held().len(), talk.tally.messages, talk.tally.pushed_elsewhere), (2, 2, true));
 }
 
 #[test]

@@ -27,6 +27,9 @@ const LIBRARIES: [(&str, Patience); 13] = [
     ("valkey", per_batch(10_000)),
 ];
 
+/// Celery keeps a queue's tasks that have a priority in lists whose keys end in these.
+pub const PRIORITY_SUFFIXES: [&str; 3] = ["\x06\x163", "\x06\x166", "\x06\x169"];
+
 const fn per_batch(milliseconds: u64) -> Patience {
     Patience::PerBatch { timeout: Duration::from_millis(milliseconds) }
 }
@@ -35,6 +38,7 @@ const fn per_batch(milliseconds: u64) -> Patience {
 pub enum Effect {
     Nothing,
     Messages(u32),
+    MessagesWithPriority(u32),
     /// It would be a message if it were for the queue.
     PushesElsewhere,
     Consumes,
@@ -56,8 +60,6 @@ pub enum ReplyMode {
 
 /// `database` is the one that the connection has selected.
 pub fn effect(command: &Command, database: u32, spec: &ConnectionFactorySpec) -> Effect {
-    let is_queue =
-        |queue: &str| command.word(1) == queue.as_bytes() && database == spec.redis_database();
     let is_topic = spec.destination.kind == DestinationType::Topic;
     let mut added = spec.redis.iter().flat_map(|redis| &redis.commands);
     let effect = match (command.word(0), spec.queue()) {
@@ -67,10 +69,13 @@ pub fn effect(command: &Command, database: u32, spec: &ConnectionFactorySpec) ->
             b"LPUSH" | b"RPUSH" | b"LPUSHX" | b"RPUSHX" | b"LINSERT" | b"ZADD" | b"XADD",
             Some(queue),
         ) => {
-            return if is_queue(queue) {
-                Effect::Messages(values(command))
-            } else {
-                Effect::PushesElsewhere
+            let suffix = command.word(1).strip_prefix(queue.as_bytes());
+            return match suffix.filter(|_| database == spec.redis_database()) {
+                Some([]) => Effect::Messages(values(command)),
+                Some(suffix) if PRIORITY_SUFFIXES.iter().any(|it| it.as_bytes() == suffix) => {
+                    Effect::MessagesWithPriority(values(command))
+                }
+                _ => Effect::PushesElsewhere,
             };
         }
         (name, _) => effect_on_connection(name, command),

@@ -7,6 +7,7 @@ mod tests;
 
 use std::collections::VecDeque;
 
+pub use effect::PRIORITY_SUFFIXES;
 pub use resp::Replies;
 
 use self::{
@@ -118,6 +119,10 @@ impl RedisSession {
         self.reply_mode = mode;
         match effect {
             Effect::Messages(messages) => self.count(messages, is_answered, tally),
+            Effect::MessagesWithPriority(messages) => {
+                tally.has_priority = true;
+                self.count(messages, is_answered, tally);
+            }
             Effect::PushesElsewhere => tally.pushed_elsewhere = true,
             Effect::Consumes => self.progress = Progress::Consuming,
             Effect::Monitors => self.progress = Progress::Monitoring,

@@ -1,6 +1,6 @@
 //! The gateway reads the length of a real broker's queue, and arms itself.
 
-use std::{fs, io::Write, thread};
+use std::{fs, io::Write, process::Command, thread};
 
 use serde_json::{Value, json};
 
@@ -10,11 +10,11 @@ use crate::support::{
     gateway::{
         Gateway,
         amqp::{Publisher, publish},
-        connect,
+        clients, connect,
         redis::{Client, Redis},
     },
     objects::With,
-    process::{free_port, scratch},
+    process::{free_port, scratch, stdout},
     wait_eq, wait_until,
 };
 
@@ -59,10 +59,10 @@ fn a_list_arms_it_above_high_disarms_it_below_low_and_ends_the_limit_when_empty(
     redis.ask(&format!("RPUSH q{}", " a".repeat(150)));
     let report = wait_for_length(&gateway, 150);
     assert_eq!((&report["armedBy"], &report["ceilingLimit"]), (&json!("Messages"), &json!(25.0)));
-    wait_eq(|| gateway.metric("queue_length", &[]), 150.0);
 
     // Without a step down, there would be nothing to climb.
     wait_until("a step", || gateway.report()["limit"] != 500.0);
+    assert_eq!(gateway.metric("queue_length", &[]), 150.0);
     redis.ask("LTRIM q 0 18");
     let report = wait_for_length(&gateway, 19);
     assert_eq!((report["armedBy"].is_null(), report["limit"].is_number()), (true, true));
@@ -113,10 +113,50 @@ fn pushes_that_never_meet_the_queue_are_reported() {
 }
 
 #[test]
+fn publishes_that_never_meet_an_amqp_queue_are_reported() {
+    let gateway = Gateway::start("Amqp", broker(), watching("mistyped"));
+    wait_for_length(&gateway, 0);
+    let mut publisher = Publisher::open(gateway.port, "meant");
+    publisher.stream().write_all(&publish("meant", b"a")).unwrap();
+    publisher.confirm(1);
+    assert_eq!(gateway.report()["missesQueue"], true);
+    Publisher::open(broker(), "mistyped");
+    wait_eq(|| gateway.report()["missesQueue"].take(), false);
+}
+
+#[test]
+fn celerys_tasks_count_whatever_their_priority() {
+    let redis = Redis::start();
+    let gateway = Gateway::start("Redis", redis.port, watching("celery"));
+    wait_for_length(&gateway, 0);
+    let script = format!(
+        "import celery\n\
+         app = celery.Celery(broker='redis://127.0.0.1:{}')\n\
+         for priority in range(10): app.send_task('work', priority=priority)",
+        gateway.port
+    );
+    stdout(Command::new(clients().join("bin/python")).args(["-c", &script]));
+    assert_eq!(wait_for_length(&gateway, 10)["messages"], 10);
+    assert_eq!(redis.ask("LLEN celery"), "3");
+}
+
+#[test]
+fn connections_end_when_the_queue_moves_to_another_broker() {
+    let [old, new] = [(); 2].map(|()| Redis::start());
+    let gateway = Gateway::start("Redis", old.port, watching("q"));
+    let mut client = Client::new(gateway.connect());
+    client.send("RPUSH q a", 1);
+    assert_eq!(client.line(), ":1");
+    gateway.configure(watching("q").with(json!({"spec": {"destination": {"port": new.port}}})));
+    assert_eq!(client.line(), "");
+    wait_for_length(&gateway, 0);
+}
+
+#[test]
 fn says_why_it_cannot_read_from_redis_and_paces_nothing_meanwhile() {
     let redis = Redis::start();
     redis.ask(&format!("RPUSH q{}", " a".repeat(300)));
-    redis.ask("ACL SETUSER reader on >secret ~q +type +llen +zcard +xlen +xinfo");
+    redis.ask("ACL SETUSER reader on >secret ~q +select +type +llen +zcard +xlen +xinfo|groups");
     let (gateway, set_credentials) = with_credentials("Redis", redis.port, watching("q"));
     wait_for_problem(&gateway, "SecretMissing", r#"the Secret "reader" does not exist"#);
     set_credentials("reader", "secret\n");
