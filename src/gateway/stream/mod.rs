@@ -102,6 +102,7 @@ pub enum Malformed {
 }
 
 /// Splits off the first `left` of `bytes`, or as many as there are, and counts them off `left`.
+#[inline(always)]
 fn take<'a>(left: &mut u64, bytes: &mut &'a [u8]) -> &'a [u8] {
     let (taken, rest) = bytes.split_at((*left).min(bytes.len() as u64) as usize);
     *left -= taken.len() as u64;

@@ -142,6 +142,7 @@ impl Frames {
     }
 
     /// Says whether `start` has reached that length.
+    #[inline(always)]
     fn gather(&mut self, length: u64, bytes: &mut &[u8]) -> bool {
         let mut missing = length.saturating_sub(self.start.len() as u64);
         self.start.extend_from_slice(take(&mut missing, bytes));

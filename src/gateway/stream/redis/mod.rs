@@ -86,16 +86,21 @@ impl Session for RedisSession {
             answers.release_all();
             return answers.append(bytes);
         }
+        // Replies are copied in runs, so that without a limit there is one copy for each read.
+        let mut run = bytes;
         while let Some(&first) = bytes.first() {
             if self.replies.is_between()
                 && first != PUSH
                 && let Some(messages) = self.begin_reply()
                 && is_limited
             {
+                answers.append(&run[..run.len() - bytes.len()]);
                 answers.hold(messages, 0);
+                run = bytes;
             }
-            answers.append(self.replies.take(&mut bytes));
+            self.replies.take(&mut bytes);
         }
+        answers.append(run);
     }
 
     fn patience(&self) -> Patience {

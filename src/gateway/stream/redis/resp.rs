@@ -1,4 +1,6 @@
 //! Finds the commands and the replies in Redis' protocol, however reads split them.
+//!
+//! The release is optimised for size, so what runs for each word is inlined by hand.
 
 use crate::{
     api::connection_factory::MAX_QUEUE_NAME,
@@ -66,6 +68,7 @@ impl Commands {
     }
 
     /// Says whether a command has ended.
+    #[inline(always)]
     fn step(&mut self, bytes: &mut &[u8]) -> Result<bool, Malformed> {
         const BAD_LENGTH: Malformed = Malformed::Syntax("a length is not a whole number");
         let command = &mut self.command;
@@ -132,6 +135,7 @@ impl Commands {
 }
 
 /// Splits a typed line at spaces that are not in quotes. Escapes such as `\x41` are not decoded.
+#[cold]
 fn split_inline(line: &[u8], command: &mut Command) {
     let mut bytes = line.iter().copied().peekable();
     loop {
@@ -250,6 +254,7 @@ impl Number {
     const MAX_DIGITS: u8 = 18;
 
     /// Nothing if the line goes on past `bytes`.
+    #[inline(always)]
     fn read(&mut self, bytes: &mut &[u8]) -> Option<Length> {
         loop {
             match *bytes.split_off_first()? {
@@ -267,11 +272,13 @@ impl Number {
     }
 }
 
+#[inline(always)]
 fn skip_byte(bytes: &mut &[u8], expected: u8) -> bool {
     bytes.first() == Some(&expected) && bytes.split_off_first().is_some()
 }
 
 /// Splits off the rest of a line, and says whether its end was among `bytes`.
+#[inline(always)]
 fn take_line<'a>(bytes: &mut &'a [u8]) -> (&'a [u8], bool) {
     let end = bytes.iter().position(|byte| *byte == b'\n');
     let (line, rest) = bytes.split_at(end.map_or(bytes.len(), |end| end + 1));
