@@ -22,6 +22,7 @@ use crate::{
 };
 
 const BUFFER: usize = 16 << 10;
+const BUFFER_WHILE_WAITING: usize = 1 << 10;
 
 /// When the gateway ends a connection, it goes on reading until the producer has paused this long,
 const QUIET: Duration = Duration::from_millis(200);
@@ -96,7 +97,7 @@ impl<S: Session> Relay<'_, S> {
         let mut ending = FuturesUnordered::from_iter([self.ending.cancelled()]);
         let mut read_until: Option<Instant> = None;
         loop {
-            buffer.clear();
+            self.prepare(&mut buffer);
             let read = match read_until {
                 None => tokio::select! {
                     biased;
@@ -128,6 +129,17 @@ impl<S: Session> Relay<'_, S> {
         drop(buffer);
         Box::pin(self.take_leave(destination)).await;
         pending().await
+    }
+
+    /// Empties a buffer for the next read. A paced connection mostly waits, so it has a large
+    /// buffer only while its reads fill the one that it has.
+    fn prepare(&self, buffer: &mut Vec<u8>) {
+        let is_waiting = self.gateway.pacer.is_limited() && buffer.len() < buffer.capacity();
+        let size = if is_waiting { BUFFER_WHILE_WAITING } else { BUFFER };
+        buffer.clear();
+        if buffer.capacity() != size {
+            *buffer = Vec::with_capacity(size);
+        }
     }
 
     fn follow(&self, bytes: &[u8]) -> Result<(), Malformed> {
@@ -179,7 +191,7 @@ impl<S: Session> Relay<'_, S> {
         let mut ending = FuturesUnordered::from_iter([self.ending.cancelled()]);
         let (mut is_open, mut turn) = (true, None);
         while is_open || turn.is_some() {
-            buffer.clear();
+            self.prepare(&mut buffer);
             let next_turn = async move {
                 match turn {
                     Some(turn) => self.gateway.pacer.wait_for(turn).await,
@@ -201,6 +213,9 @@ impl<S: Session> Relay<'_, S> {
                 break;
             }
             ready.clear();
+            if turn.is_some() {
+                ready.shrink_to(BUFFER_WHILE_WAITING);
+            }
             // Only the close can tell such a producer to connect again, so it comes while what the
             // producer sends is still passed on.
             if is_ending && self.state.lock().has_sent_unanswered {

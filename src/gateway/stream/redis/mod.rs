@@ -101,6 +101,9 @@ impl Session for RedisSession {
             self.replies.take(&mut bytes);
         }
         answers.append(run);
+        if is_limited && self.expected.is_empty() {
+            self.expected.shrink_to_fit();
+        }
     }
 
     fn patience(&self) -> Patience {
