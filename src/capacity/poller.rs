@@ -1,19 +1,14 @@
 //! Reads a Capacity's meters in a task on the side, so that a Prometheus that is slow or hangs
 //! delays no renewal of a throttle, and no override.
 
-use std::{future::pending, panic::resume_unwind, pin::Pin, sync::Arc};
+use std::sync::Arc;
 
-use futures::{
-    FutureExt,
-    future::{MaybeDone, maybe_done},
-};
 use tokio::sync::Mutex;
-use tokio_util::task::AbortOnDropHandle;
 
 use super::{Checkpoint, checkpoint::Booked, facts::CachedPods, report::Fault};
 use crate::{
     api::Capacity,
-    cluster::{Cache, Context, driver},
+    cluster::{Cache, Context, SideTask},
     engine::{Millis, Policy},
     metering::{Meter, MeterError, MeterReader, Metering, Reading},
 };
@@ -47,7 +42,7 @@ pub(super) struct Poller {
     generation: Option<i64>,
     /// The tick that was last read up to. `None` if the next read is due at once.
     read_until: Option<Millis>,
-    read: Option<MaybeDone<AbortOnDropHandle<Result<Reading, MeterError>>>>,
+    read: SideTask<Result<Reading, MeterError>>,
     /// `None` until Prometheus has answered or failed to.
     pub health: Option<Result<(), Fault>>,
 }
@@ -61,25 +56,22 @@ impl Poller {
             reader: Arc::new(Mutex::new(reader)),
             generation: None,
             read_until: None,
-            read: None,
+            read: SideTask::default(),
             health: None,
         }
     }
 
     pub fn is_reading(&self) -> bool {
-        self.read.is_some()
+        self.read.is_started()
     }
 
     /// Gives up the read in progress, because the checkpoint or the spec is no longer the same.
     pub fn reset(&mut self) {
-        (self.read, self.read_until) = (None, None);
+        (self.read, self.read_until) = (SideTask::default(), None);
     }
 
     pub async fn has_answer(&mut self) {
-        match &mut self.read {
-            Some(read) => read.await,
-            None => pending().await,
-        }
+        self.read.finished().await;
     }
 
     /// Books the answer, if one has come.
@@ -93,11 +85,10 @@ impl Poller {
         if self.generation != capacity.metadata.generation {
             self.reset();
         }
-        self.has_answer().now_or_never();
-        let answer = self.read.as_mut().and_then(|read| Pin::new(read).take_output());
-        let Some((answer, tick)) = answer.zip(self.read_until) else { return Booked::default() };
-        self.read = None;
-        let booked = match answer.unwrap_or_else(|error| resume_unwind(error.into_panic())) {
+        let Some((answer, tick)) = self.read.take_result().zip(self.read_until) else {
+            return Booked::default();
+        };
+        let booked = match answer {
             Ok(reading) => {
                 let pods = CachedPods { state: cache.read(), rules: &capacity.spec.classes };
                 checkpoint.book(policy, &meters(capacity), &reading, pods)
@@ -142,7 +133,7 @@ impl Poller {
             Metering { members: checkpoint.metering.members.clone(), ..Metering::default() };
         let read =
             async move { reader.lock().await.read(&meters, &members, closed_until, tick).await };
-        self.read = Some(maybe_done(driver::spawn(read)));
+        self.read = SideTask::start(read);
         (self.read_until, self.generation) = (Some(tick), capacity.metadata.generation);
     }
 }

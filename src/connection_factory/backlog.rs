@@ -1,5 +1,7 @@
 //! Reads a ConnectionFactory's measures from Prometheus. Tenants write no PromQL.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kube::ResourceExt;
 
@@ -13,6 +15,7 @@ use crate::{
 
 /// Twice the longest usual scrape interval. Prometheus itself looks back five minutes.
 const FRESH_SECONDS: u32 = 120;
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Fault {
@@ -80,9 +83,8 @@ impl Backlog {
 /// Summed here and not in PromQL, so that a series that is scraped twice counts once.
 async fn sum(prometheus: &Client, measure: Measure, selector: String) -> Result<f64, Fault> {
     let expression = format!("{selector} and timestamp({selector}) > time() - {FRESH_SECONDS}");
-    let answer = prometheus
-        .query(Query::Instant { expression, at: Timestamp::now().as_millisecond() })
-        .await?;
+    let query = Query::Instant { expression, at: Timestamp::now().as_millisecond() };
+    let answer = prometheus::within(READ_TIMEOUT, prometheus.query(query)).await?;
     let values = answer.series().iter().filter_map(|series| Some(series.samples.last()?.value));
     let total = values.filter(|value| value.is_finite() && *value >= 0.0).reduce(|a, b| a + b);
     total.ok_or(Fault::NoSeries { measure, selector })

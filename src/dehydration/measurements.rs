@@ -20,10 +20,10 @@ use crate::{
     },
     cluster::status,
     engine::{Millis, Pressure},
-    prometheus::{self, Client},
+    prometheus::{self, Answer, Client},
 };
 
-/// Timers and handovers wait while Prometheus is read.
+/// Samples that took longer are too old to put anything to sleep by.
 const READ_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
@@ -45,43 +45,55 @@ pub(super) struct Pressures<'a> {
     pub unmeasured: Option<&'static str>,
 }
 
+/// One read of Prometheus for a policy.
+pub(super) struct Samples {
+    at: Millis,
+    /// One for each of the policy's signals.
+    answers: Vec<Arc<Answer>>,
+    working_sets: HashMap<Box<str>, f64>,
+    nodes: HashMap<Box<str>, NodeMemory>,
+}
+
 impl Measurements {
-    pub async fn read(&mut self, client: &Client, policy: &DehydrationPolicy, at: Millis) {
+    /// The read, whose result is for `update`.
+    pub fn read(
+        &mut self,
+        client: Arc<Client>,
+        policy: &DehydrationPolicy,
+        at: Millis,
+    ) -> impl Future<Output = Result<Samples, prometheus::Error>> + use<> {
         let activity = &policy.spec.activity;
         if !self.signals.iter().map(|signal| &signal.spec).eq(activity) {
             self.signals = activity.iter().cloned().map(Signal::new).collect();
         }
-        let read = tokio::time::timeout(READ_TIMEOUT, self.try_read(client, policy, at)).await;
-        self.fault = read
-            .unwrap_or_else(|_| Err(prometheus::Error::Failed("it took too long".into())))
-            .err();
-        if self.fault.is_some() {
-            (self.working_sets, self.nodes) = Default::default();
-        }
+        let namespace = policy.namespace().unwrap_or_default();
+        let queries: Vec<_> = self.signals.iter().map(|it| it.query(&namespace, at)).collect();
+        let needs_nodes = policy.spec.criteria.node_memory.is_some();
+        prometheus::within(READ_TIMEOUT, async move {
+            let nodes = async {
+                if needs_nodes {
+                    memory_use::of_nodes(&client, at).await
+                } else {
+                    Ok(HashMap::new())
+                }
+            };
+            let (answers, working_sets, nodes) = tokio::try_join!(
+                try_join_all(queries.into_iter().map(|query| client.query(query))),
+                memory_use::working_sets(&client, &namespace, at),
+                nodes
+            )?;
+            Ok(Samples { at, answers, working_sets, nodes })
+        })
     }
 
-    async fn try_read(
-        &mut self,
-        client: &Client,
-        policy: &DehydrationPolicy,
-        at: Millis,
-    ) -> Result<(), prometheus::Error> {
-        let namespace = policy.namespace().unwrap_or_default();
-        let queries = self.signals.iter().map(|signal| client.query(signal.query(&namespace, at)));
-        let nodes = async {
-            match policy.spec.criteria.node_memory {
-                Some(_) => memory_use::of_nodes(client, at).await,
-                None => Ok(Default::default()),
+    pub fn update(&mut self, read: Result<Samples, prometheus::Error>) {
+        (self.working_sets, self.nodes, self.fault) = match read {
+            Ok(Samples { at, answers, working_sets, nodes }) => {
+                self.signals.iter_mut().zip(answers).for_each(|(it, answer)| it.read(&answer, at));
+                (working_sets, nodes, None)
             }
+            Err(fault) => (HashMap::new(), HashMap::new(), Some(fault)),
         };
-        let answers;
-        (answers, self.working_sets, self.nodes) = tokio::try_join!(
-            try_join_all(queries),
-            memory_use::working_sets(client, &namespace, at),
-            nodes
-        )?;
-        self.signals.iter_mut().zip(answers).for_each(|(signal, answer)| signal.read(&answer, at));
-        Ok(())
     }
 
     /// When every signal was quiet in every pod, and every pod was ready.

@@ -1,14 +1,14 @@
 //! One policy's rounds. A round in which nothing has changed sends no request to the API server.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use tokio::sync::watch::Receiver;
+use tokio::{sync::watch::Receiver, time::timeout};
 
 use super::{
     Controller, events,
-    measurements::{Measurements, debt_percent},
+    measurements::{Measurements, Samples, debt_percent},
     objects,
     phase::LeaderMemory,
     report::PolicyReport,
@@ -19,14 +19,17 @@ use super::{
 use crate::{
     api::DehydrationPolicy,
     cluster::{
+        SideTask,
         driver::{Next, Reconciler, Round},
         owned::{self, Owned, Rollout},
     },
     engine::Millis,
+    prometheus,
 };
 
 const ROUND: Millis = 1000;
 const READ_AT_LEAST_EVERY: Millis = 15_000;
+const FIRST_ANSWER: Duration = Duration::from_secs(2);
 const RETRY_WAKER_AFTER: SignedDuration = SignedDuration::from_secs(5);
 
 pub(super) struct PolicyReconciler {
@@ -34,6 +37,7 @@ pub(super) struct PolicyReconciler {
     owned: Arc<Owned>,
     latest: Receiver<Arc<DehydrationPolicy>>,
     measurements: Measurements,
+    read: SideTask<Result<Samples, prometheus::Error>>,
     last_read: Option<ReadPeriod>,
     /// By the workload's UID.
     memories: HashMap<String, LeaderMemory>,
@@ -55,7 +59,12 @@ impl Reconciler for PolicyReconciler {
 
     async fn reconcile(&mut self, policy: &DehydrationPolicy) -> Round<Self> {
         let period = (policy.spec.min_idle.millis() / 4).clamp(ROUND, READ_AT_LEAST_EVERY);
-        let has_fresh_samples = self.read_if_due(policy, period).await;
+        if self.read_if_due(policy, period) {
+            // So that the first status after a start or an edit does not say that series are missing.
+            let _ = timeout(FIRST_ANSWER, self.read.finished()).await;
+        }
+        let has_fresh_samples =
+            self.read.take_result().map(|read| self.measurements.update(read)).is_some();
         let now = Timestamp::now();
         let (mut survey, debt_percent) = {
             let view = self.controller.context.cache.read();
@@ -96,6 +105,10 @@ impl Reconciler for PolicyReconciler {
         Round { status: Some(status), next: Next::At(next_second) }
     }
 
+    async fn has_news(&mut self) {
+        self.read.finished().await;
+    }
+
     fn published(&mut self, old: &DehydrationPolicy, new: &DehydrationPolicy) {
         let Controller { context, metrics, .. } = &*self.controller;
         events::announce(&context.events, old, new);
@@ -115,6 +128,7 @@ impl PolicyReconciler {
             owned,
             latest,
             measurements: Measurements::default(),
+            read: SideTask::default(),
             last_read: None,
             memories: HashMap::new(),
             waker_seen: Timestamp::now(),
@@ -123,16 +137,17 @@ impl PolicyReconciler {
         }
     }
 
-    async fn read_if_due(&mut self, policy: &DehydrationPolicy, period: Millis) -> bool {
-        let now = Timestamp::now().as_millisecond();
-        let current = ReadPeriod { index: now / period, generation: policy.metadata.generation };
-        let is_due = self.last_read.replace(current) != Some(current);
-        if is_due {
-            self.measurements
-                .read(&self.controller.context.prometheus, policy, now - now % ROUND)
-                .await;
+    /// Returns whether it has started the first read for this spec.
+    fn read_if_due(&mut self, policy: &DehydrationPolicy, period: Millis) -> bool {
+        let (now, generation) = (Timestamp::now().as_millisecond(), policy.metadata.generation);
+        let current = ReadPeriod { index: now / period, generation };
+        let is_first = self.last_read.is_none_or(|last| last.generation != generation);
+        if is_first || (self.last_read != Some(current) && !self.read.is_started()) {
+            let client = self.controller.context.prometheus.clone();
+            self.read = SideTask::start(self.measurements.read(client, policy, now - now % ROUND));
+            self.last_read = Some(current);
         }
-        is_due
+        is_first
     }
 
     async fn ensure_waker(

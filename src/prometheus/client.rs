@@ -3,6 +3,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, Weak},
+    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -145,6 +146,15 @@ impl Client {
     fn unreachable(&self, error: &reqwest::Error) -> Error {
         Error::Unreachable { url: self.shown_url.clone(), cause: root_cause(error) }
     }
+}
+
+/// Bounds a read together with its wait for a turn, which is long behind queries that hang.
+pub async fn within<T>(
+    limit: Duration,
+    read: impl Future<Output = Result<T, Error>>,
+) -> Result<T, Error> {
+    let too_long = |_| Err(Error::Failed("it took too long".into()));
+    tokio::time::timeout(limit, read).await.unwrap_or_else(too_long)
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -8,7 +8,7 @@ pub mod matchers;
 use std::sync::Arc;
 
 pub use answer::{Answer, Sample, Series};
-pub use client::{Client, MAX_ANSWER_BYTES, MAX_ANSWER_SERIES, Query};
+pub use client::{Client, MAX_ANSWER_BYTES, MAX_ANSWER_SERIES, Query, within};
 pub use connection::Connection;
 pub use matchers::selector;
 
