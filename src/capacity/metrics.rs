@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kube::ResourceExt;
 use parking_lot::Mutex;
 use prometheus::{
     GaugeVec,
@@ -80,6 +81,9 @@ impl Collector for Statuses {
                     .with_label_values(&[name, &top.namespace])
                     .set(top.cu_seconds_last_day as f64);
             }
+        }
+        for unreadable in self.context.cache.capacities.unreadable().iter().filter(|_| is_leader) {
+            conditions.with_label_values(&[&unreadable.object.name_any(), "Ready"]).set(0.0);
         }
         let families = self.gauges.iter().flat_map(Collector::collect).collect();
         self.gauges.iter().for_each(GaugeVec::reset);

@@ -6,11 +6,11 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ApiResource, DynamicObject, Patch, PatchParams},
+    api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams},
     core::object::HasStatus,
 };
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::json;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
 use tokio::{
     sync::watch::Receiver,
     time::{sleep, timeout},
@@ -18,7 +18,7 @@ use tokio::{
 use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::{Context, Resources, describe, has_code};
+use super::{Context, Resources, describe, has_code, resources::Unreadable, status::Conditions};
 use crate::{api::names, engine::Millis};
 
 const MIN_BACKOFF: Duration = Duration::from_millis(500);
@@ -71,6 +71,14 @@ pub async fn drive<R: Reconciler>(
     resources: &Resources<R::Resource>,
     new: impl Fn(Receiver<Arc<R::Resource>>) -> R + Clone + Send + 'static,
 ) {
+    tokio::join!(keep_tasks(context, resources, new), report_unreadable(context, resources));
+}
+
+async fn keep_tasks<R: Reconciler>(
+    context: &Context,
+    resources: &Resources<R::Resource>,
+    new: impl Fn(Receiver<Arc<R::Resource>>) -> R + Clone + Send + 'static,
+) {
     let (mut all, mut tasks) = (resources.subscribe(), HashMap::new());
     loop {
         let mut earlier = std::mem::take(&mut tasks);
@@ -86,6 +94,30 @@ pub async fn drive<R: Reconciler>(
         drop(earlier);
         // The sender is in `resources`, so it cannot have gone.
         let _ = all.changed().await;
+    }
+}
+
+/// No reconciler runs for a resource that could never be read, so its `Ready` is written here.
+async fn report_unreadable<K>(context: &Context, resources: &Resources<K>)
+where
+    K: Resource<DynamicType = ()>,
+{
+    loop {
+        for Unreadable { object, cause } in resources.unreadable() {
+            let old = Vec::deserialize(&object.data["status"]["conditions"]).unwrap_or_default();
+            let mut conditions = Conditions::new(&old, &object.metadata);
+            let message = format!("This release cannot read it, and does not act on it: {cause}");
+            conditions.set("Ready", false, "UnreadableSpec", &message);
+            // The other conditions would only grow stale.
+            let new: Vec<_> = conditions.finish().into_iter().take(1).collect();
+            let patch = Patch::Merge(json!({"status": {"conditions": new}}));
+            if new != old
+                && let Err(error) = patch_status::<K>(context, &object.metadata, &patch).await
+            {
+                tracing::warn!(error = describe(&error), "cannot write the status");
+            }
+        }
+        sleep(MAX_BACKOFF).await;
     }
 }
 
@@ -174,20 +206,27 @@ where
         {"op": "replace", "path": "/metadata/resourceVersion", "value": resource.resource_version()},
         {"op": "add", "path": "/status", "value": status},
     ]);
-    let patch =
-        Patch::<()>::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
-    let params = PatchParams { field_manager: Some(names::OPERATOR.into()), ..Default::default() };
-    // Untyped, because the answer may hold a spec that this release cannot read.
-    let (client, kind) = (context.cluster.client.clone(), ApiResource::erase::<K>(&()));
-    let api: Api<DynamicObject> = match resource.namespace() {
-        Some(namespace) => Api::namespaced_with(client, &namespace, &kind),
-        None => Api::all_with(client, &kind),
-    };
-    let answer = api.patch_status(&resource.name_any(), &params, &patch).await?;
+    let patch = Patch::Json(serde_json::from_value(operations).map_err(kube::Error::SerdeError)?);
+    let answer = patch_status::<K>(context, resource.meta(), &patch).await?;
     let mut written = resource.clone();
     written.meta_mut().resource_version = answer.metadata.resource_version;
     *written.status_mut() = Some(status);
     Ok(Some(written))
+}
+
+/// Untyped, because the answer may hold a spec that this release cannot read.
+async fn patch_status<K: Resource<DynamicType = ()>>(
+    context: &Context,
+    of: &ObjectMeta,
+    patch: &Patch<Value>,
+) -> Result<DynamicObject, kube::Error> {
+    let params = PatchParams { field_manager: Some(names::OPERATOR.into()), ..Default::default() };
+    let (client, kind) = (context.cluster.client.clone(), ApiResource::erase::<K>(&()));
+    let api: Api<DynamicObject> = match &of.namespace {
+        Some(namespace) => Api::namespaced_with(client, namespace, &kind),
+        None => Api::all_with(client, &kind),
+    };
+    api.patch_status(of.name.as_deref().unwrap_or_default(), &params, patch).await
 }
 
 /// Waits until the watch has brought a newer version, so that no round starts from an old status.

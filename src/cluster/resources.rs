@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use kube::{Client, Resource, ResourceExt};
+use kube::{Client, Resource, ResourceExt, api::DynamicObject};
+use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use tokio::sync::watch::{Receiver, Sender};
@@ -13,11 +14,28 @@ use crate::api::names;
 /// By namespace and name. A resource's channel closes when the resource is deleted.
 pub(super) type Channels<K> = BTreeMap<(String, String), Sender<Arc<K>>>;
 
-pub struct Resources<K>(Sender<Channels<K>>);
+pub struct Resources<K> {
+    readable: Sender<Channels<K>>,
+    /// By namespace and name.
+    unreadable: Mutex<BTreeMap<(String, String), Unreadable>>,
+}
+
+/// A resource that has no last good state, because this replica could never read it.
+#[derive(Clone, Debug)]
+pub struct Unreadable {
+    pub object: Arc<DynamicObject>,
+    pub cause: String,
+}
 
 impl<K> Default for Resources<K> {
     fn default() -> Self {
-        Self(Sender::default())
+        Self { readable: Sender::default(), unreadable: Mutex::default() }
+    }
+}
+
+impl<K> Resources<K> {
+    pub fn unreadable(&self) -> Vec<Unreadable> {
+        self.unreadable.lock().values().cloned().collect()
     }
 }
 
@@ -33,15 +51,21 @@ where
                 Change::Put { namespace, name, object } => (namespace, name, Some(object)),
                 Change::Remove { namespace, name } => (namespace, name, None),
                 Change::Listed(listed) => {
-                    on_change(Change::Listed(listed));
                     let is_listed =
                         |(namespace, name): &(String, String)| listed.contains(namespace, name);
-                    return self.0.send_modify(|all| all.retain(|key, _| is_listed(key)));
+                    self.unreadable.lock().retain(|key, _| is_listed(key));
+                    on_change(Change::Listed(listed));
+                    return self.readable.send_modify(|all| all.retain(|key, _| is_listed(key)));
                 }
             };
             let key = key(namespace, name);
-            let last_good = self.0.borrow().get(&key).map(|latest| latest.borrow().clone());
-            let resource = json.and_then(|json| parse(json.get(), last_good.as_deref()));
+            let last_good = self.readable.borrow().get(&key).map(|latest| latest.borrow().clone());
+            let parsed = json.map(|json| parse(json.get(), last_good.as_deref()));
+            match &parsed {
+                Some(Err(Some(found))) => self.unreadable.lock().insert(key.clone(), found.clone()),
+                _ => self.unreadable.lock().remove(&key),
+            };
+            let resource = parsed.and_then(Result::ok);
             match resource.filter(|it| it.meta().deletion_timestamp.is_none()).map(Arc::new) {
                 Some(object) => {
                     on_change(Change::Put { namespace, name, object: object.clone() });
@@ -49,7 +73,7 @@ where
                 }
                 None => {
                     on_change(Change::Remove { namespace, name });
-                    self.0.send_if_modified(|all| all.remove(&key).is_some());
+                    self.readable.send_if_modified(|all| all.remove(&key).is_some());
                 }
             }
         })
@@ -58,11 +82,11 @@ where
 
     /// Signals each creation and deletion.
     pub(super) fn subscribe(&self) -> Receiver<Channels<K>> {
-        self.0.subscribe()
+        self.readable.subscribe()
     }
 
     fn put(&self, key: (String, String), resource: Arc<K>) {
-        self.0.send_if_modified(|all| match all.get(&key) {
+        self.readable.send_if_modified(|all| match all.get(&key) {
             Some(latest) if latest.borrow().uid() == resource.uid() => {
                 latest.send_replace(resource);
                 false
@@ -75,33 +99,36 @@ where
     }
 }
 
-/// `None` if it cannot be read, and never could.
-fn parse<K>(json: &str, last_good: Option<&K>) -> Option<K>
+/// The error is `None` if `json` is no Kubernetes object at all.
+fn parse<K>(json: &str, last_good: Option<&K>) -> Result<K, Option<Unreadable>>
 where
     K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
 {
-    let mut resource: K = serde_json::from_str(json)
-        .map_or_else(|_| with_last_good_spec(serde_json::from_str(json).ok()?, last_good), Some)?;
+    let mut resource: K = serde_json::from_str(json).or_else(|_| {
+        let new: Value = serde_json::from_str(json).map_err(|_| None)?;
+        // From a `Value` the error has no column, which would change with each write of the status.
+        let cause = K::deserialize(&new).err().ok_or(None)?.to_string();
+        let [namespace, name] = ["namespace", "name"].map(|key| new["metadata"][key].as_str());
+        tracing::warn!(kind = %K::kind(&()), namespace, name, cause, "cannot read a resource");
+        let kept = last_good.and_then(|good| with_last_good_spec(new.clone(), good, &cause));
+        kept.ok_or_else(|| Some(Unreadable { object: serde_json::from_value(new).ok()?, cause }))
+    })?;
     resource.meta_mut().managed_fields = None;
-    Some(resource)
+    Ok(resource)
 }
 
 /// A newer release may have written a value that this one does not know. The metadata and the
 /// status stay current, so that a throttle is still renewed, and every replica still sees that.
-fn with_last_good_spec<K>(mut new: Value, last_good: Option<&K>) -> Option<K>
+fn with_last_good_spec<K>(mut new: Value, last_good: &K, cause: &str) -> Option<K>
 where
-    K: Resource<DynamicType = ()> + Serialize + DeserializeOwned,
+    K: Serialize + DeserializeOwned,
 {
-    // From a `Value` the error has no column, which would change with each write of the status.
-    let error = K::deserialize(&new).err()?.to_string();
-    let [namespace, name] = ["namespace", "name"].map(|key| new["metadata"][key].as_str());
-    tracing::warn!(kind = %K::kind(&()), namespace, name, error, "cannot read a resource");
-    let mut old = serde_json::to_value(last_good?).ok()?;
+    let mut old = serde_json::to_value(last_good).ok()?;
     if old["metadata"]["uid"] != new["metadata"]["uid"] {
         return None;
     }
     new["metadata"]["generation"] = old["metadata"]["generation"].take();
-    new["metadata"]["annotations"][names::UNREADABLE] = error.into();
+    new["metadata"]["annotations"][names::UNREADABLE] = cause.into();
     new["spec"] = old["spec"].take();
     K::deserialize(&new).ok().or_else(|| {
         new["status"] = old["status"].take();
@@ -133,6 +160,7 @@ mod tests {
 
         let new = parse(&capacity(2, "Shadow", "Paused"), Some(&good)).unwrap();
         assert_eq!(new.status, good.status);
-        assert_eq!(parse::<Capacity>(&capacity(2, "Shadow", "AllRejected"), None), None);
+        let never_read = parse::<Capacity>(&capacity(2, "Shadow", "AllRejected"), None);
+        assert!(never_read.unwrap_err().unwrap().cause.contains("unknown variant `Shadow`"));
     }
 }

@@ -21,6 +21,8 @@ pub struct ClusterView {
     pub inventory: Inventory,
     /// By namespace.
     pub networks: BTreeMap<Box<str>, Network>,
+    /// The names of the Capacities that exist, but that this replica could never read.
+    pub unreadable_capacities: BTreeSet<String>,
     capacities: BTreeMap<Arc<str>, Arc<Capacity>>,
     namespaces: BTreeMap<Box<str>, Namespace>,
     /// By Capacity: the namespaces that it claims, whether or not they are its own.
@@ -74,6 +76,12 @@ impl ClusterView {
     /// The Capacity that `namespace` belongs to.
     pub fn capacity_of(&self, namespace: &str) -> Option<&Arc<Capacity>> {
         self.capacities.get(self.namespaces.get(namespace)?.claims.first()?)
+    }
+
+    /// The unreadable Capacity that `namespace` was last marked as belonging to.
+    pub fn unreadable_capacity_of(&self, namespace: &str) -> Option<&String> {
+        let marked = self.namespaces.get(namespace)?.marks.capacity.as_ref()?;
+        self.unreadable_capacities.get(marked)
     }
 
     pub fn throttle_of(&self, namespace: &str) -> Option<&Throttle> {

@@ -52,7 +52,9 @@ impl Restraint for Gates {
                 held.push(Held { created, kind: Kind::Job, name, uid, work });
             }
         }
-        held.retain(|held| !wanted.refuses(held.work));
+        held.retain(|Held { work, .. }| {
+            !wanted.refuses(*work) && wanted.unreadable_capacity_of(work.namespace).is_none()
+        });
         held.sort_by_key(|held| (held.created, held.name));
         self.plan_starts(wanted, &held, plan);
     }

@@ -34,7 +34,10 @@ impl Restraint for NamespaceMarks {
 }
 
 fn marks_for(wanted: &Wanted, namespace: &str, current: &Marks) -> Marks {
-    let Some(capacity) = wanted.capacity_of(namespace) else { return Marks::default() };
+    let Some(capacity) = wanted.capacity_of(namespace) else {
+        let capacity = wanted.unreadable_capacity_of(namespace).cloned();
+        return Marks { capacity, ..Marks::default() };
+    };
     let (throttle, now) = (wanted.view.throttle_of(namespace), wanted.now);
     let stage = throttle.map_or(Stage::NotOverloaded, |throttle| throttle.stage_in(namespace, now));
     let cause = throttle.and_then(|throttle| throttle.cause(namespace, now));

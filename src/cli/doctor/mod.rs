@@ -7,7 +7,11 @@ mod webhook;
 
 use std::time::Duration;
 
-use ::kube::{ResourceExt, api::ListParams};
+use ::kube::{
+    ResourceExt,
+    api::ListParams,
+    core::{DeserializeGuard, error_boundary::InvalidObject},
+};
 
 use super::{Error, kube, output::Format};
 use crate::{
@@ -56,15 +60,24 @@ impl Args {
 
 async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
     let check = Check("cluster");
-    let capacities = match cluster.all::<Capacity>().list(&ListParams::default()).await {
-        Ok(capacities) => capacities.items,
-        Err(error) if has_code(&error, 404) => {
-            let finding = check.failed("it has no Capacity resource", "Install Overdraft's chart.");
-            return (vec![finding], Vec::new());
-        }
-        Err(error) => return (vec![unanswered(check, &error)], Vec::new()),
-    };
+    let listed =
+        match cluster.all::<DeserializeGuard<Capacity>>().list(&ListParams::default()).await {
+            Ok(listed) => listed.items,
+            Err(error) if has_code(&error, 404) => {
+                let finding =
+                    check.failed("it has no Capacity resource", "Install Overdraft's chart.");
+                return (vec![finding], Vec::new());
+            }
+            Err(error) => return (vec![unanswered(check, &error)], Vec::new()),
+        };
     let mut findings = vec![leader(cluster).await, webhook::check(cluster).await];
+    let mut capacities = Vec::new();
+    for DeserializeGuard(parsed) in listed {
+        match parsed {
+            Ok(capacity) => capacities.push(capacity),
+            Err(invalid) => findings.push(unreadable(&invalid)),
+        }
+    }
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
     findings.extend(capacities.iter().filter_map(records));
     findings.extend(metering::as_reported(&capacities));
@@ -97,6 +110,12 @@ async fn leader(cluster: &Cluster) -> Finding {
             format!("{}, or give --operator-namespace if it is elsewhere.", see_logs(cluster)),
         ),
     }
+}
+
+fn unreadable(InvalidObject { metadata, error }: &InvalidObject) -> Finding {
+    let name = metadata.name.as_deref().unwrap_or_default();
+    let mend = "Use the release of Overdraft that it was written for, or change that value.";
+    Check("capacity").failed(format!("{name} cannot be read: {error}"), mend)
 }
 
 fn readiness(cluster: &Cluster, capacity: &Capacity) -> Option<Finding> {

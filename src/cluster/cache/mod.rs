@@ -12,7 +12,10 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
-use kube::api::{ApiResource, GroupVersionKind};
+use kube::{
+    ResourceExt,
+    api::{ApiResource, GroupVersionKind},
+};
 use parking_lot::{RwLock, RwLockReadGuard};
 use serde::Deserialize;
 use tokio::{
@@ -129,6 +132,8 @@ impl Cache {
 
     fn on_capacity(&self, change: Change<Arc<Capacity>>) {
         let mut state = self.state.write();
+        let unreadable = self.capacities.unreadable().into_iter();
+        state.unreadable_capacities = unreadable.map(|it| it.object.name_any()).collect();
         let is_routine = matches!(&change, Change::Put { name, object, .. }
             if state.capacities().get(*name).is_some_and(|old| differs_only_in_figures(old, object)));
         match change {

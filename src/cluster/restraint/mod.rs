@@ -40,6 +40,11 @@ impl Wanted<'_> {
         self.view.capacity_of(namespace).filter(|_| !self.releasing)
     }
 
+    /// The Capacity of `namespace`, if it cannot be read, so that nobody knows what it wants.
+    pub fn unreadable_capacity_of(&self, namespace: &str) -> Option<&String> {
+        self.view.unreadable_capacity_of(namespace).filter(|_| !self.releasing)
+    }
+
     /// Whether any verdict in `namespace` could be other than `Admit`.
     pub fn may_throttle(&self, namespace: &str) -> bool {
         !self.releasing && self.view.throttle_of(namespace).is_some()

@@ -1,6 +1,6 @@
 //! Resources and records as a newer release would write them.
 
-use overdraft::engine::Stage;
+use overdraft::{api::names::THROTTLED, engine::Stage};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -120,6 +120,20 @@ fn unknown_fields_change_nothing_and_an_unknown_value_keeps_the_last_good_spec()
         assert_ne!(shown["status"]["observedGeneration"], edited["metadata"]["generation"]);
     }
     assert_nothing_changed();
+
+    // Replicas that have no last good spec.
+    stack.replicas.iter().for_each(|replica| assert!(replica.stop().success()));
+    stack.start_operator();
+    for resource in &resources {
+        let message = || condition_message(&api.get(resource), "Ready");
+        wait_until("the condition", || message().contains("does not act on it"));
+        assert_contains(&message(), "unknown variant `Future`");
+    }
+    wait_eq(|| tenant.get("Deployment", "idle")["spec"]["replicas"].clone(), 1);
+    wait_until("the mark to go", || tenant.namespace()["metadata"]["labels"][THROTTLED].is_null());
+    assert_eq!(factory.get("Deployment")["metadata"]["generation"], before.0[2]);
     tenant.edit(json!({"mode": "Enforce"}));
     wait_eq(|| tenant.condition("Ready"), "True/Metering");
+    assert_eq!(tenant.get("Job", "held")["metadata"]["generation"], before.0[0]);
+    assert_eq!(tenant.status()["totalUsageCuSeconds"], 40_000);
 }
