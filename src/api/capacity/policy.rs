@@ -1,5 +1,7 @@
 //! From a spec to the engine's policy.
 
+use std::collections::BTreeSet;
+
 use super::spec::{CapacitySpec, Mode};
 use crate::{
     api::{Duration, InvalidSpec, invalid_spec::require},
@@ -82,6 +84,9 @@ impl CapacitySpec {
             "at least interactiveRejectionAfter",
         )?;
         require(throttling.delay <= Duration::from_hours(1), "throttling.delay", "at most 1h")?;
+        let names: BTreeSet<&str> = self.meters.iter().map(|meter| &*meter.name).collect();
+        require(!names.is_empty(), "meters", "given at least one meter")?;
+        require(names.len() == self.meters.len(), "meters", "given different names")?;
         for meter in &self.meters {
             let sources = [meter.preset.is_some(), meter.counter.is_some(), meter.gauge.is_some()];
             let sources = sources.into_iter().filter(|given| *given).count();

@@ -75,8 +75,6 @@ fn rejects_an_invalid_capacity_naming_the_field() {
         "spec.namespaces[0]",
         "spec.throttling.streamCpuPercent",
         "spec.namespaceSelector.matchExpressions[0].values",
-        "spec.meters",
-        "spec.meters[1]: Duplicate",
     ];
     assert_eq!(simulated, not_of_the_ledger);
     let long = objects::capacity(&"x".repeat(64), json!({"sku": "F8"}));
