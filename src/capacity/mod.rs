@@ -19,12 +19,13 @@ use std::sync::Arc;
 use tokio::sync::watch::Receiver;
 
 pub use checkpoint::Checkpoint;
+pub use report::WRITE_FAILED;
 pub use runs::recall;
 pub use store::{
     RecordCheck, StoredCheckpoint,
     archive::{Month, read_month},
 };
-pub use totals::Totals;
+pub use totals::{Totals, month_of};
 
 use self::{anomalies::AnomalyCounters, reconciler::CapacityReconciler, store::Upkeep};
 use crate::{

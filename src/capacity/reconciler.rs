@@ -29,6 +29,7 @@ use crate::{
 
 /// The status waits for the archive no longer than this.
 const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(5);
+const UNREADABLE: &str = "CheckpointUnreadable";
 
 pub(super) struct CapacityReconciler {
     controller: Arc<Controller>,
@@ -64,7 +65,7 @@ impl Reconciler for CapacityReconciler {
             Ok(policy) => match self.load(capacity, &policy).await {
                 Ok(loaded) => return self.round(loaded, capacity, &policy, next_tick).await,
                 Err(error @ RecordError::Unreadable { .. }) => {
-                    (Fault::new("CheckpointUnreadable", error), next_tick)
+                    (Fault::new(UNREADABLE, error), next_tick)
                 }
                 Err(error) => (Fault::new(report::WRITE_FAILED, error), Next::Retry),
             },
@@ -206,7 +207,11 @@ impl Loaded {
         self.checkpoint.runs = runs::collect(&context.cache.read(), &name);
         match self.record.save(cluster, &self.checkpoint).await {
             Ok(()) => (self.is_saved, self.confirmed_at, self.save_fault) = (true, now(), None),
-            Err(RecordError::Api(error)) if has_code(&error, 409) => return Err(Superseded),
+            Err(RecordError::Api(error)) if has_code(&error, 409) => {
+                let damage = self.record.damage(cluster).await.ok_or(Superseded)?;
+                self.save_fault = Some(Fault::new(UNREADABLE, damage));
+                return Ok(());
+            }
             Err(error) => {
                 tracing::warn!(%error, "cannot save the checkpoint");
                 self.save_fault = Some(Fault::new(report::WRITE_FAILED, error));

@@ -22,7 +22,7 @@ const TOP_WORKSPACES: usize = 10;
 /// With three timepoints, enough for a failover not to interrupt a throttle.
 const EXPIRY_MARGIN: Millis = 45_000;
 
-pub(super) const WRITE_FAILED: &str = "WriteFailed";
+pub const WRITE_FAILED: &str = "WriteFailed";
 
 /// Why a condition is false.
 #[derive(Clone)]
@@ -267,8 +267,8 @@ pub(super) fn without_ledger(capacity: &Capacity, fault: &Fault) -> CapacityStat
     conditions.set("Ready", false, fault.reason, &fault.message);
     let has_expired = status.throttle.as_ref().is_some_and(|it| it.expires_at <= Timestamp::now());
     if fault.reason != WRITE_FAILED || has_expired {
-        (status.throttle, status.earliest_recovery_time, status.stage) =
-            (None, None, Stage::NotOverloaded);
+        // The figures go too, or they would show a debt that nothing enforces.
+        status = CapacityStatus { last_closed_time: status.last_closed_time, ..Default::default() };
         conditions.set(
             "Throttling",
             false,

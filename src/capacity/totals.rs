@@ -29,7 +29,7 @@ pub struct Totals {
     pub meters: Vec<String>,
 }
 
-pub(super) fn month_of(time: Millis) -> String {
+pub fn month_of(time: Millis) -> String {
     timestamp(time).to_zoned(TimeZone::UTC).strftime("%Y-%m").to_string()
 }
 

@@ -2,12 +2,15 @@
 
 use std::io::{self, Write};
 
+use ::kube::ResourceExt;
+
 use super::{
     Error, kube,
     output::{RowFormat, print_json},
 };
 use crate::{
-    capacity::{Month, Totals, read_month},
+    capacity::{Month, Totals, WRITE_FAILED, read_month},
+    cluster::status,
     report::bill::Bill,
 };
 
@@ -42,7 +45,17 @@ impl Args {
     pub async fn run(self, kube: &kube::Options) -> Result<(), Error> {
         let cluster = kube.connect().await?;
         let Month { parts, unreadable } = read_month(&cluster, &self.month).await?;
-        if parts.is_empty() && unreadable.is_empty() {
+        // Someone who may read only the records is not told of the unsaved.
+        let (capacities, _) = kube::list_capacities(&cluster).await.unwrap_or_default();
+        let unsaved = capacities.iter().filter_map(|capacity| {
+            let ready = status::find(&capacity.status.as_ref()?.conditions, "Ready")?;
+            (ready.reason == WRITE_FAILED).then(|| (capacity.name_any(), ready.message.clone()))
+        });
+        let faults = unreadable.into_iter().map(|(capacity, error)| (capacity, error.to_string()));
+        let lines =
+            faults.chain(unsaved).map(|(capacity, fault)| format!("\n  {capacity}: {fault}"));
+        let lines = String::from_iter(lines);
+        if parts.is_empty() && lines.is_empty() {
             let (month, namespace) = (self.month, cluster.namespace);
             return Err(Error::failed(format!(
                 "the namespace {namespace:?} holds no totals for {month}"
@@ -60,11 +73,9 @@ impl Args {
             RowFormat::Json => print_json(&bill.rows())?,
             RowFormat::Csv => bill.write_csv(io::stdout())?,
         }
-        if unreadable.is_empty() {
+        if lines.is_empty() {
             return Ok(());
         }
-        let lines = unreadable.iter().map(|(capacity, error)| format!("\n  {capacity}: {error}"));
-        let lines = String::from_iter(lines);
         Err(Error::failed(format!("the bill of these Capacities may be incomplete:{lines}")))
     }
 }

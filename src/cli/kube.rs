@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use kube::{
     Config,
+    api::ListParams,
     config::{KubeConfigOptions, Kubeconfig},
+    core::{DeserializeGuard, error_boundary::InvalidObject},
 };
 
 use super::Error;
@@ -55,5 +57,25 @@ pub async fn get_capacity(cluster: &Cluster, name: &str) -> Result<Capacity, Err
     if !name.split('.').all(is_namespace) {
         return Err(absent());
     }
-    cluster.all::<Capacity>().get_opt(name).await?.ok_or_else(absent)
+    let found = cluster.all::<DeserializeGuard<Capacity>>().get_opt(name).await?;
+    found.ok_or_else(absent)?.0.map_err(|invalid| Error::failed(unreadable(&invalid)))
+}
+
+/// Those that this release can read, and a sentence about each of the others.
+pub async fn list_capacities(
+    cluster: &Cluster,
+) -> Result<(Vec<Capacity>, Vec<String>), kube::Error> {
+    let (mut capacities, mut faults) = (Vec::new(), Vec::new());
+    for DeserializeGuard(parsed) in cluster.all().list(&ListParams::default()).await? {
+        match parsed {
+            Ok(capacity) => capacities.push(capacity),
+            Err(invalid) => faults.push(unreadable(&invalid)),
+        }
+    }
+    Ok((capacities, faults))
+}
+
+fn unreadable(InvalidObject { metadata, error }: &InvalidObject) -> String {
+    let name = metadata.name.as_deref().unwrap_or_default();
+    format!("this release cannot read the Capacity {name}: {error}")
 }

@@ -60,6 +60,12 @@ impl Metering {
         changed
     }
 
+    /// Whether anything has been metered since before `time`.
+    pub fn began_before(&self, time: Millis) -> bool {
+        self.meters.values().any(|meter| meter.since < time)
+            || self.members.values().any(|member| member.joined < time)
+    }
+
     pub(super) fn set_meters(&mut self, meters: &[Meter], closed_until: Millis) {
         self.meters.retain(|name, state| {
             meters.iter().any(|meter| meter.name == *name && meter.expression == state.expression)

@@ -74,6 +74,8 @@ pub struct MeterReader {
     settle: Millis,
     /// Prometheus that has just come back has not scraped yet, so `settle` counts from here.
     answering_since: Option<Millis>,
+    /// Of the last read.
+    closed_until: Millis,
     /// By expression.
     progress: HashMap<String, Progress>,
 }
@@ -92,7 +94,14 @@ struct Progress {
 
 impl MeterReader {
     pub fn new(client: Arc<Client>, timepoint: Millis, settle: Millis) -> Self {
-        Self { client, timepoint, settle, answering_since: None, progress: HashMap::new() }
+        Self {
+            client,
+            timepoint,
+            settle,
+            answering_since: None,
+            closed_until: 0,
+            progress: HashMap::new(),
+        }
     }
 
     /// Reads what follows `closed_until`: all of it up to `now`, or the next chunk that has samples.
@@ -103,6 +112,10 @@ impl MeterReader {
         closed_until: Millis,
         now: Millis,
     ) -> Result<Reading, MeterError> {
+        // An older checkpoint has been restored, which lacks what has been read since.
+        if std::mem::replace(&mut self.closed_until, closed_until) > closed_until {
+            self.progress.clear();
+        }
         let reads = meters.iter().map(|meter| {
             let named = |error| MeterError { meter: meter.name.clone(), error };
             self.read_meter(meter, metering, closed_until, now).map_err(named)

@@ -6,16 +6,17 @@ use std::collections::HashMap;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use serde::{Deserialize, Serialize};
 
 pub use recorder::Recorder;
 
 use crate::{
     api::{
-        Capacity,
+        Capacity, names,
         refusal::{Attempts, Refusal, RefusalOutcome},
     },
+    capacity::month_of,
     cluster::{Cluster, Record, RecordError, has_code, records},
     engine::{Class, Reason},
 };
@@ -71,7 +72,9 @@ impl Refusals {
             let mut all = stored.as_ref().map(Self::decode).transpose()?.unwrap_or_default();
             all.merge(self.rows.iter().cloned());
             let mut record = all.encode(&name)?;
-            record.metadata.owner_references = capacity.owner_ref(&()).map(|owner| vec![owner]);
+            // It expires by this label. With an owner, a restored backup would be collected at once.
+            let month = month_of(Timestamp::now().as_millisecond());
+            record.labels_mut().insert(names::MONTH.into(), month);
             match records::write(cluster, record, stored.and_then(|it| it.resource_version())).await
             {
                 Err(error) if has_code(&error, 409) && conflicts < 3 => conflicts += 1,

@@ -9,7 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ObjectReference;
-use kube::ResourceExt;
+use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use prometheus::CounterVec;
 use tokio::time::Instant;
@@ -97,6 +97,7 @@ impl Recorder {
             metrics::retain(&self.counter, "capacity", |it| {
                 cache.read().capacities().contains_key(it)
             });
+            let failed_before: Vec<_> = unsaved.keys().cloned().collect();
             let batches = std::mem::take(&mut *self.pending.lock());
             for Pending { capacity, rows } in batches.into_values() {
                 for (refusal, (attempts, message)) in &rows {
@@ -111,6 +112,16 @@ impl Recorder {
             for (uid, (capacity, refusals)) in std::mem::take(&mut unsaved) {
                 if let Err(error) = refusals.save(cluster, &capacity).await {
                     tracing::warn!(capacity = capacity.name_any(), %error, "cannot store refusals");
+                    if !failed_before.contains(&uid) {
+                        let note =
+                            format!("Refusals wait in memory until they can be stored: {error}");
+                        events.publish(
+                            capacity.object_ref(&()),
+                            Severity::Warning,
+                            "RefusalsNotStored",
+                            &note,
+                        );
+                    }
                     unsaved.insert(uid, (capacity, refusals));
                 }
             }

@@ -125,6 +125,12 @@ impl CheckpointRecord {
         }
     }
 
+    /// Why the stored record cannot be read, if that is so.
+    pub async fn damage(&self, cluster: &Cluster) -> Option<RecordError> {
+        let name = StoredCheckpoint::name(&self.capacity);
+        StoredCheckpoint::decode(&cluster.own::<ConfigMap>().get(&name).await.ok()?).err()
+    }
+
     /// Whether someone has deleted or changed it since it was loaded or saved.
     pub async fn has_changed(&self, cluster: &Cluster) -> bool {
         let name = StoredCheckpoint::name(&self.capacity);
@@ -138,9 +144,19 @@ fn later_of(current: Checkpoint, mut old: Checkpoint) -> Checkpoint {
     if old.account.closed_until() <= current.account.closed_until() {
         return current;
     }
-    // Totals of the same ledger have been metered again. Those of another would be lost.
-    let parts = current.unarchived.into_iter().chain([current.totals]);
-    old.unarchived.extend(parts.filter(|part| part.ledger != old.totals.ledger));
+    // A release that had no checkpoint began afresh, under the same name for its ledger.
+    let ended = current.account.closed_until();
+    let went_on = old.metering.began_before(ended);
+    for mut part in current.unarchived.into_iter().chain([current.totals]) {
+        if part.ledger == old.totals.ledger {
+            if went_on {
+                // That time has been metered again.
+                continue;
+            }
+            part.ledger = ended.to_string();
+        }
+        old.unarchived.push(part);
+    }
     old
 }
 

@@ -173,6 +173,7 @@ fn the_time_without_a_capacity_pays_debt_and_is_not_billed() {
 #[test]
 fn after_a_rollback_the_later_checkpoint_counts_and_no_totals_are_lost_or_doubled() {
     let mut run = Run::new(json!({"sku": "F1"}), 1);
+    run.use_for(1, 1);
     let migrated = run.checkpoint.clone();
     run.use_for(5, 1);
     assert_eq!(later_of(run.checkpoint.clone(), migrated.clone()), run.checkpoint);
@@ -180,5 +181,15 @@ fn after_a_rollback_the_later_checkpoint_counts_and_no_totals_are_lost_or_double
 
     // The older release had no checkpoint of this Capacity, and began its own.
     let afresh = Checkpoint::new(&run.policy, START + 3_600_000);
-    assert_eq!(later_of(run.checkpoint.clone(), afresh).unarchived, [run.checkpoint.totals]);
+    assert_eq!(
+        later_of(run.checkpoint.clone(), afresh.clone()).unarchived,
+        [run.checkpoint.totals.clone()]
+    );
+
+    // Its checkpoint had been deleted, so the one that it began has the same ledger's name.
+    let mut same_name = afresh;
+    same_name.totals.ledger.clone_from(&run.checkpoint.totals.ledger);
+    let later = later_of(run.checkpoint.clone(), same_name);
+    assert_eq!(later.unarchived[0].usage, run.checkpoint.totals.usage);
+    assert_ne!(later.unarchived[0].ledger, later.totals.ledger);
 }

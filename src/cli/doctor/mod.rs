@@ -7,11 +7,7 @@ mod webhook;
 
 use std::time::Duration;
 
-use ::kube::{
-    ResourceExt,
-    api::ListParams,
-    core::{DeserializeGuard, error_boundary::InvalidObject},
-};
+use ::kube::ResourceExt;
 
 use super::{Error, kube, output::Format};
 use crate::{
@@ -60,24 +56,17 @@ impl Args {
 
 async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
     let check = Check("cluster");
-    let listed =
-        match cluster.all::<DeserializeGuard<Capacity>>().list(&ListParams::default()).await {
-            Ok(listed) => listed.items,
-            Err(error) if has_code(&error, 404) => {
-                let finding =
-                    check.failed("it has no Capacity resource", "Install Overdraft's chart.");
-                return (vec![finding], Vec::new());
-            }
-            Err(error) => return (vec![unanswered(check, &error)], Vec::new()),
-        };
-    let mut findings = vec![leader(cluster).await, webhook::check(cluster).await];
-    let mut capacities = Vec::new();
-    for DeserializeGuard(parsed) in listed {
-        match parsed {
-            Ok(capacity) => capacities.push(capacity),
-            Err(invalid) => findings.push(unreadable(&invalid)),
+    let (capacities, unreadable) = match kube::list_capacities(cluster).await {
+        Ok(listed) => listed,
+        Err(error) if has_code(&error, 404) => {
+            let finding = check.failed("it has no Capacity resource", "Install Overdraft's chart.");
+            return (vec![finding], Vec::new());
         }
-    }
+        Err(error) => return (vec![unanswered(check, &error)], Vec::new()),
+    };
+    let mut findings = vec![leader(cluster).await, webhook::check(cluster).await];
+    let mend = "Use the release of Overdraft that it was written for, or change that value.";
+    findings.extend(unreadable.into_iter().map(|fault| Check("capacity").failed(fault, mend)));
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
     findings.extend(capacities.iter().filter_map(records));
     findings.extend(metering::as_reported(&capacities));
@@ -110,12 +99,6 @@ async fn leader(cluster: &Cluster) -> Finding {
             format!("{}, or give --operator-namespace if it is elsewhere.", see_logs(cluster)),
         ),
     }
-}
-
-fn unreadable(InvalidObject { metadata, error }: &InvalidObject) -> Finding {
-    let name = metadata.name.as_deref().unwrap_or_default();
-    let mend = "Use the release of Overdraft that it was written for, or change that value.";
-    Check("capacity").failed(format!("{name} cannot be read: {error}"), mend)
 }
 
 fn readiness(cluster: &Cluster, capacity: &Capacity) -> Option<Finding> {

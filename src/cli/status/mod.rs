@@ -2,7 +2,6 @@
 
 mod workspace;
 
-use ::kube::api::ListParams;
 use jiff::Timestamp;
 
 use super::{
@@ -11,7 +10,6 @@ use super::{
     output::Format,
 };
 use crate::{
-    api::Capacity,
     cluster::has_code,
     report::capacity::{CapacityView, CapacityViews},
 };
@@ -37,10 +35,17 @@ impl Args {
         if let Some(name) = &self.capacity {
             return self.output.print(&CapacityView::new(get_capacity(&cluster, name).await?, now));
         }
-        match cluster.all::<Capacity>().list(&ListParams::default()).await {
-            Ok(all) => {
+        match kube::list_capacities(&cluster).await {
+            Ok((all, unreadable)) => {
                 let views = all.into_iter().map(|capacity| CapacityView::new(capacity, now));
-                self.output.print(&CapacityViews(views.collect()))
+                if views.len() > 0 || unreadable.is_empty() {
+                    self.output.print(&CapacityViews(views.collect()))?;
+                }
+                if unreadable.is_empty() {
+                    Ok(())
+                } else {
+                    Err(Error::failed(unreadable.join("\n")))
+                }
             }
             Err(error) if has_code(&error, 403) => Err(Error::failed(
                 "you may not list Capacities; see your own namespace with -n NAMESPACE",

@@ -43,6 +43,7 @@ impl Server {
 struct Reads {
     server: Arc<Mutex<Server>>,
     reader: MeterReader,
+    closed_until: i64,
 }
 
 impl Reads {
@@ -66,16 +67,15 @@ impl Reads {
         });
         crate::runtime::install_tls_provider();
         let client = Client::new(&url, Connection::default()).unwrap();
-        Self { server, reader: MeterReader::new(client.into(), 30_000, 120_000) }
+        Self { server, reader: MeterReader::new(client.into(), 30_000, 120_000), closed_until: 0 }
     }
 
-    /// For an account that is closed until second 0.
     async fn read(&mut self, now: i64) -> Result<Reading, MeterError> {
         let spec = json!({"name": "tokens", "counter": "tokens_total", "cuPerUnit": 1});
         let meter = Meter::from(&serde_json::from_value::<capacity::Meter>(spec).unwrap());
         let mut metering = Metering::default();
         metering.set_members(&[("shop".into(), START)].into(), |_| None, START, START);
-        self.reader.read(&[meter], &metering, START, at(now)).await
+        self.reader.read(&[meter], &metering, at(self.closed_until), at(now)).await
     }
 
     async fn read_until(&mut self, now: i64) -> Millis {
@@ -127,4 +127,13 @@ async fn the_wait_for_late_samples_starts_again_after_an_outage() {
     assert_eq!((&*error.meter, error.error.reason()), ("tokens", "QueryFailed"));
     reads.server.lock().is_down = false;
     assert_eq!(reads.read(60).await.unwrap().answering_since, at(60));
+}
+
+#[tokio::test]
+async fn what_a_restored_checkpoint_lacks_is_read_again() {
+    let mut reads = Reads::of(&[10, 3010]).await;
+    reads.closed_until = 3000;
+    assert_eq!(reads.read_until(3030).await, at(3030));
+    reads.closed_until = 0;
+    assert_eq!(reads.read_until(3060).await, at(720));
 }

@@ -152,6 +152,10 @@ fn records_that_cannot_be_read_are_kept_and_named_and_disturb_no_other_capacity(
     let newer = api.patch(&path, json!({"data": {"format": "99"}})).ok();
     wait_eq(|| tenant.condition("Ready"), "False/CheckpointUnreadable");
     assert_contains(&message("Ready"), "does not know its format, \"99\"");
+    // The leader goes on from memory, and the next cannot.
+    tenant.wait_for_timepoints(1);
+    tenant.create(&pod("c")).refused();
+    stack.start_operator();
     wait_eq(|| marks(&tenant.namespace()), ["capacity", "stage"]);
 
     let damage = json!({"data": {"format": "2"}, "binaryData": {"checkpoint": "AAAA"}});
@@ -195,6 +199,10 @@ fn a_quota_that_refuses_new_config_maps_stops_no_enforcement_and_loses_nothing()
     wait_eq(|| tenant.condition("Ready"), "False/WriteFailed");
     tenant.wait_for_timepoints(2);
     tenant.create(&pod("b")).refused();
+    assert_contains(&tenant.events("RefusalsNotStored").concat(), "exceeded quota: full");
+    let (_, complaint, code) = bill_with_faults(api);
+    assert_contains(&complaint, "may be incomplete:\n  quota: ");
+    assert_eq!(code, Some(1));
 
     api.delete(&path("ResourceQuota", "overdraft", "full")).ok();
     wait_eq(
