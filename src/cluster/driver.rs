@@ -153,8 +153,9 @@ async fn run<R: Reconciler>(
         }
         let mut next = Next::Retry;
         if context.term.is_current() {
-            let round = reconciler.reconcile(&resource).await;
-            match publish(&context, &*resource, round.status).await {
+            // Boxed, so that a task takes the memory of its requests only while they last.
+            let round = Box::pin(reconciler.reconcile(&resource)).await;
+            match Box::pin(publish(&context, &*resource, round.status)).await {
                 Ok(None) => next = round.next,
                 Ok(Some(written)) => {
                     reconciler.published(&resource, &written);

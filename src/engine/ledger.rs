@@ -17,8 +17,9 @@ pub struct Ledger {
     carry: Amount,
     /// Smoothed usage of the next timepoint, which is the sum of `steps`.
     next: Amount,
-    /// `steps[i]` is how far smoothed usage falls after `i + 1` timepoints.
-    steps: VecDeque<Amount>,
+    /// `steps[i]` is how far smoothed usage falls after `i + 1` timepoints. They are most of a
+    /// Capacity's memory, so each is half as wide as an `Amount`.
+    steps: VecDeque<i64>,
     windows: [Window; 3],
 }
 
@@ -32,13 +33,14 @@ struct Window {
 
 impl Ledger {
     pub fn new(carry: Amount, steps: Vec<Amount>, window_lengths: [usize; 3]) -> Self {
-        let mut ledger = Self { carry, steps: steps.into(), ..Self::default() };
+        let mut ledger = Self { carry, steps: vec![0; steps.len()].into(), ..Self::default() };
+        steps.into_iter().zip(1..).for_each(|(height, run)| ledger.raise(height, run));
         ledger.recount(window_lengths);
         ledger
     }
 
     pub fn steps(&self) -> impl Iterator<Item = Amount> {
-        self.steps.iter().copied()
+        self.steps.iter().map(|&step| step.into())
     }
 
     pub fn window_lengths(&self) -> [usize; 3] {
@@ -53,16 +55,16 @@ impl Ledger {
     }
 
     fn recount(&mut self, lens: [usize; 3]) {
-        self.next = self.steps.iter().sum();
+        self.next = self.steps().sum();
         self.windows = lens.map(|len| Window {
             len,
             sum: self.sum_over(len),
-            beyond: self.steps.iter().skip(len).sum(),
+            beyond: self.steps().skip(len).sum(),
         });
     }
 
     fn sum_over(&self, len: usize) -> Amount {
-        let steps = self.steps.iter().zip(1..);
+        let steps = self.steps().zip(1..);
         steps.map(|(step, run)| step * len.min(run) as Amount).sum()
     }
 
@@ -72,9 +74,9 @@ impl Ledger {
         self.carry = (self.carry + due - provided).max(0);
         for window in &mut self.windows {
             window.sum += window.beyond - due;
-            window.beyond -= self.steps.get(window.len).unwrap_or(&0);
+            window.beyond -= self.steps.get(window.len).map_or(0, |&step| step.into());
         }
-        self.next -= self.steps.pop_front().unwrap_or(0);
+        self.next -= self.steps.pop_front().map_or(0, Amount::from);
         due
     }
 
@@ -93,7 +95,7 @@ impl Ledger {
         self.recount(self.window_lengths());
         for (height, run) in steps.into_iter().zip(1..) {
             let span = div_ceil(run * Amount::from(old), new.into()).min(MAX_WINDOW as Amount);
-            self.book(height * run, span as usize);
+            self.book(Amount::from(height) * run, span as usize);
         }
     }
 
@@ -113,7 +115,11 @@ impl Ledger {
             self.steps.reserve_exact(run - self.steps.len());
             self.steps.resize(run, 0);
         }
-        self.steps[run - 1] += height;
+        // A step holds 9 trillion CU-seconds. What does not fit is owed at once.
+        let fits = height.min((i64::MAX - self.steps[run - 1]).into());
+        self.carry += (height - fits) * run as Amount;
+        let height = fits;
+        self.steps[run - 1] += height as i64;
         self.next += height;
         for window in &mut self.windows {
             window.sum += height * run.min(window.len) as Amount;
@@ -131,13 +137,14 @@ impl Ledger {
         let mut left = amount - from_carry;
         for index in 0..self.steps.len() {
             let run = index as Amount + 1;
-            let lowered = self.steps[index].min(left / run);
-            self.steps[index] -= lowered;
+            let lowered = Amount::from(self.steps[index]).min(left / run);
+            self.steps[index] -= lowered as i64;
             left -= lowered * run;
             if self.steps[index] > 0 {
                 // Less than one unit a timepoint is left: take it from the end of the run.
                 self.steps[index] -= 1;
-                self.steps[index - left as usize] += 1;
+                let last = &mut self.steps[index - left as usize];
+                *last = last.saturating_add(1);
                 left = 0;
                 break;
             }
