@@ -42,6 +42,9 @@ trustedScalers:
   - kube-system:vpa-updater
   # GKE's HPA.
   - system:vpa-recommender
+# More rows for the table of engines, as docs/engines.md describes. A row replaces any of its name.
+#   - {name: prefect, runLabels: [prefect.io/flow-run-id]}
+engines: []
 
 connectionFactory:
   # False drops the controller, and its rights to Deployments, Services and ConfigMaps.

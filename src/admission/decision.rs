@@ -7,11 +7,11 @@ use kube::ResourceExt;
 use serde_json::{Value, json, value::RawValue};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{message::Explanation, review::AdmissionRequest};
+use super::{identity::identify, message::Explanation, review::AdmissionRequest};
 use crate::{
     api::{
         Capacity,
-        capacity::WhenRefused,
+        capacity::{CapacityStatus, WhenRefused},
         names,
         refusal::{Refusal, RefusalOutcome},
     },
@@ -34,6 +34,8 @@ pub(super) enum Effect {
     Delay(Value),
     Hold(Value),
     Warn,
+    /// Admits it with an annotation, and says nothing.
+    Note(Value),
 }
 
 /// `None` admits the object as it is. `view` may take a lock, so nothing is parsed while it is held.
@@ -59,20 +61,23 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     let (operation, object) = match (&old, &new) {
         (None, Some(new)) => (Operation::Create(new), new),
         (Some(old), Some(new)) if request.sub_resource == "scale" => {
-            // A Scale leaves out a count of 0.
-            let (from, to) = (old.spec.replicas.unwrap_or(0), new.spec.replicas.unwrap_or(0));
-            (Operation::Scale { name: &request.name, from, to }, new)
+            (Operation::Scale { old, new }, new)
         }
         (Some(old), Some(new)) => (Operation::Update { old, new }, new),
         (Some(old), None) => (Operation::Delete(old), old),
         (None, None) => return Ok(None),
     };
-    let attempt = Attempt { namespace, kind, requester, operation };
+    let requester = identify(requester, &request.user_info, capacity, &view());
+    let throttled_since = capacity.status.as_ref().and_then(CapacityStatus::throttled_since);
+    let attempt = Attempt { namespace, kind, requester, operation, throttled_since };
     let status = judge(attempt, &capacity.spec, view().inventory.get(namespace), now);
 
     let decider = Decider { request, kind, object, capacity, throttle, now };
     let verdict = |class| throttle.if_enforced(namespace, class, now);
     Ok(match status {
+        WorkStatus::InFlight if requester == Requester::RunningPod && old.is_none() => {
+            decider.note_creator()
+        }
         WorkStatus::InFlight => None,
         WorkStatus::PodOf { class, created } => match verdict(class) {
             Verdict::Delay(cause) if !throttle.audit => decider.gate(class, cause, created),
@@ -110,6 +115,17 @@ impl Decider<'_> {
             cause,
             now: self.now,
         }
+    }
+
+    /// Makes a pod or a Job part of the run that created it, for its own later requests.
+    fn note_creator(&self) -> Option<Decision> {
+        let (namespace, name, _) = self.request.user_info.pod()?;
+        let creator = format!("{namespace}/{name}");
+        let noted = self.object.metadata.annotations.as_ref().and_then(|it| it.created_by.as_ref());
+        (matches!(self.kind, Kind::Pod | Kind::Job) && noted != Some(&creator)).then(|| {
+            let patch = json!([self.annotate(names::CREATED_BY, creator)]);
+            Decision { effect: Effect::Note(patch), message: String::new(), record: None }
+        })
     }
 
     /// Delays a pod until its work, created at `created`, has waited long enough.

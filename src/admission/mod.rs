@@ -2,6 +2,7 @@
 
 pub mod certificate;
 mod decision;
+mod identity;
 mod message;
 pub mod refusals;
 mod review;
@@ -98,6 +99,7 @@ impl Webhook {
             Effect::Refuse => ("refused", review::forbid(&message)),
             Effect::Delay(patch) => ("delayed", review::warn_and_patch(&message, &patch)),
             Effect::Hold(patch) => ("held", review::warn_and_patch(&message, &patch)),
+            Effect::Note(patch) => ("admitted", review::patch(&patch)),
             Effect::Warn => ("warned", review::warn(&message)),
         };
         self.count(result);
@@ -135,5 +137,7 @@ const CONTROLLERS: &[&str] = &[
     "statefulset-controller",
 ];
 
+#[cfg(test)]
+mod engine_tests;
 #[cfg(test)]
 mod tests;

@@ -49,6 +49,31 @@ pub(super) struct Resource<'a> {
 pub(super) struct UserInfo<'a> {
     #[serde(borrow, default)]
     pub username: Cow<'a, str>,
+    #[serde(borrow, default)]
+    extra: Extra<'a>,
+}
+
+/// The API server fills these in from a token that is bound to a pod.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Extra<'a> {
+    #[serde(borrow, rename = "authentication.kubernetes.io/pod-name")]
+    pod_name: Vec<Cow<'a, str>>,
+    #[serde(borrow, rename = "authentication.kubernetes.io/pod-uid")]
+    pod_uid: Vec<Cow<'a, str>>,
+}
+
+impl UserInfo<'_> {
+    /// As `namespace:name`.
+    pub fn service_account(&self) -> Option<&str> {
+        self.username.strip_prefix("system:serviceaccount:")
+    }
+
+    /// The namespace, name and UID of the pod whose token the request came with.
+    pub fn pod(&self) -> Option<(&str, &str, &str)> {
+        let (namespace, _) = self.service_account()?.split_once(':')?;
+        Some((namespace, self.extra.pod_name.first()?, self.extra.pod_uid.first()?))
+    }
 }
 
 impl AdmissionRequest<'_> {
@@ -72,7 +97,13 @@ pub(super) fn warn(message: &str) -> Value {
     json!({"allowed": true, "warnings": [message]})
 }
 
-pub(super) fn warn_and_patch(message: &str, operations: &Value) -> Value {
+pub(super) fn patch(operations: &Value) -> Value {
     let patch = ByteString(operations.to_string().into_bytes());
-    json!({"allowed": true, "warnings": [message], "patchType": "JSONPatch", "patch": patch})
+    json!({"allowed": true, "patchType": "JSONPatch", "patch": patch})
+}
+
+pub(super) fn warn_and_patch(message: &str, operations: &Value) -> Value {
+    let mut response = patch(operations);
+    response["warnings"] = json!([message]);
+    response
 }

@@ -37,7 +37,7 @@ fn empty() -> Value {
 
 fn effect(view: &ClusterView, kind: Kind) -> &'static str {
     match create(view, kind, &empty(), "ana", 0).map(|decision| decision.effect) {
-        None => "admit",
+        None | Some(Effect::Note(_)) => "admit",
         Some(Effect::Warn) => "warn",
         Some(Effect::Delay(_)) => "delay",
         Some(Effect::Hold(_)) => "hold",

@@ -38,6 +38,8 @@ annotations! {
         delayed_until: DELAYED_UNTIL = "overdraft.dev/delayed-until",
         /// On a held pod or Job: why it was held.
         held: HELD = "overdraft.dev/held",
+        /// On a pod or Job that a run created during a throttle: the pod that asked, as `namespace/name`.
+        created_by: CREATED_BY = "overdraft.dev/created-by",
         /// On a slowed pod: the CPU limit of each container before it was lowered.
         cpu_limits: CPU_LIMITS = "overdraft.dev/cpu-limits",
         /// On a CronJob whose Jobs would be refused: the reason.

@@ -18,7 +18,7 @@ pub(super) struct CachedPods<'a> {
 impl PodFacts for CachedPods<'_> {
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
         let (workspace, none) = (self.state.inventory.get(namespace), Labels::default());
-        let unknown = Work { namespace, kind: "", labels: &none };
+        let unknown = Work { namespace, kind: "", labels: &none, is_batch: false };
         let work = workspace.pod(pod).map_or(unknown, |pod| workspace.work_of(namespace, pod));
         classify(self.rules, work).smoothing
     }

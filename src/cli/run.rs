@@ -30,6 +30,7 @@ use crate::{
     },
     connection_factory, dehydration, prometheus,
     runtime::{health, logging, metrics::Registry, serve, shutdown},
+    workload::{Engine, Engines},
 };
 
 /// Each thread costs memory, and a node may have hundreds of cores.
@@ -48,6 +49,9 @@ pub struct Args {
     /// A service account or a user whose scaling is work in flight
     #[arg(long = "trusted-scaler", value_name = "NAMESPACE:NAME")]
     trusted_scalers: Vec<String>,
+    /// A row for the table of engines, which replaces any row of its name
+    #[arg(long = "engine", value_name = "JSON")]
+    engines: Vec<Engine>,
     /// Where to serve the webhook
     #[arg(long, value_name = "ADDR", default_value = "[::]:9443")]
     webhook_listen: SocketAddr,
@@ -106,6 +110,7 @@ impl Args {
         let cluster = kube.connect().await?;
         let (registry, mut tasks) = (Registry::default(), JoinSet::new());
         let cache = Cache::start(&cluster, &mut tasks);
+        cache.set_engines(Engines::built_in_and(&self.engines).map_err(Error::input)?);
         if self.waker_image.is_some() {
             cache.follow_sleep(&cluster, &mut tasks);
             cache.follow_network(&cluster, &mut tasks);

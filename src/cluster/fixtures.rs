@@ -25,8 +25,14 @@ impl ClusterView {
                 "allRejectedUntil": until(Stage::AllRejected),
             })
         });
-        let capacity = json!({"spec": {"sku": "F2", "namespaces": ["shop"]}, "status": {"throttle": throttle}});
+        let throttling = json!({
+            "type": "Throttling", "status": if throttle.is_some() { "True" } else { "False" },
+            "reason": stage, "message": "", "lastTransitionTime": at(0),
+        });
+        let status = json!({"throttle": throttle, "conditions": [throttling]});
+        let capacity = json!({"spec": {"sku": "F2", "namespaces": ["shop"]}, "status": status});
         let mut view = Self::new("overdraft");
+        view.inventory.edit_naming(|naming| naming.engines = engines());
         view.set_namespace("shop", Some(Namespace::default()));
         view.set_capacity("retail", Some(parse(object("retail", merged(capacity, more)))));
         view

@@ -27,8 +27,6 @@ pub struct ClusterView {
     namespaces: BTreeMap<Box<str>, Namespace>,
     /// By Capacity: the namespaces that it claims, whether or not they are its own.
     claimed: BTreeMap<Arc<str>, BTreeSet<Box<str>>>,
-    /// Every Capacity's `operationLabels`.
-    operation_labels: Arc<[String]>,
     own_namespace: String,
 }
 
@@ -105,10 +103,6 @@ impl ClusterView {
         self.claimed_by(capacity).filter(move |(_, namespace)| is_first(&namespace.claims))
     }
 
-    pub(super) fn operation_labels(&self) -> Arc<[String]> {
-        self.operation_labels.clone()
-    }
-
     pub fn set_capacity(&mut self, name: &str, capacity: Option<Arc<Capacity>>) {
         let identity = |capacity: &Arc<Capacity>| (capacity.uid(), capacity.metadata.generation);
         let same_spec = capacity.as_ref().map(identity) == self.capacities.get(name).map(identity);
@@ -121,7 +115,8 @@ impl ClusterView {
             return;
         }
         let labels = self.capacities.values().flat_map(|capacity| &capacity.spec.operation_labels);
-        self.operation_labels = labels.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        let labels = labels.cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        self.inventory.edit_naming(|naming| naming.operation_labels = labels);
         self.claimed.remove(&name);
         let mut namespaces = std::mem::take(&mut self.namespaces);
         for (namespace_name, namespace) in &mut namespaces {

@@ -42,8 +42,13 @@ pub fn admit(
         let capacity = state.capacity_of(namespace)?;
         let manifest = |size| serde_json::from_value::<Manifest>(deployment(size)).ok();
         let operation = Operation::Update { old: &manifest(&current)?, new: &manifest(&wanted)? };
-        let attempt =
-            Attempt { namespace, kind: Kind::Deployment, requester: Requester::Person, operation };
+        let attempt = Attempt {
+            namespace,
+            kind: Kind::Deployment,
+            requester: Requester::Person,
+            operation,
+            throttled_since: None,
+        };
         if let WorkStatus::New { class, .. } =
             judge(attempt, &capacity.spec, state.inventory.get(namespace), now)
             && let Verdict::Refuse(cause) = state.verdict(namespace, class, now)

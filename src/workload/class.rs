@@ -8,20 +8,6 @@ use crate::{
     engine::{Class, Smoothing},
 };
 
-/// Labels that Airflow, Spark and CI runners put on the pods that they make without an owner.
-const BATCH_LABELS: &[&str] = &[
-    "dag_id",
-    "airflow-worker",
-    "kubernetes_pod_operator",
-    "spark-role",
-    "job.runner.gitlab.com/pod",
-    "actions-ephemeral-runner",
-    "actions.github.com/scale-set-name",
-    "jenkins/label",
-    "buildkite.com/job-uuid",
-    "io.drone",
-];
-
 #[derive(Clone, Copy, Debug)]
 pub struct Work<'a> {
     pub namespace: &'a str,
@@ -29,6 +15,8 @@ pub struct Work<'a> {
     pub kind: &'a str,
     /// The labels of its pods.
     pub labels: &'a Labels,
+    /// It is a pod without an owner, and has one of an engine's `batchLabels`.
+    pub is_batch: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -41,9 +29,7 @@ pub fn classify(rules: &[ClassRule], work: Work) -> Classed {
     let (class, smooth_as) = match rules.iter().find(|rule| applies(rule, work)) {
         Some(rule) => (rule.class, rule.smooth_as),
         None => match work.kind {
-            "Pod" if !work.labels.iter().any(|(key, _)| BATCH_LABELS.contains(&key)) => {
-                (Class::Interactive, None)
-            }
+            "Pod" if !work.is_batch => (Class::Interactive, None),
             // A Deployment runs all day, so its usage is smoothed over a day.
             "Deployment" | "ReplicaSet" => (Class::Interactive, Some(Smoothing::Background)),
             _ => (Class::Background, None),
@@ -63,6 +49,7 @@ mod tests {
     use serde_json::{from_value, json};
 
     use super::*;
+    use crate::workload::NamespaceInventory;
 
     fn classed(
         rules: &[ClassRule],
@@ -71,8 +58,9 @@ mod tests {
         label: &str,
     ) -> (Class, Smoothing) {
         let labels = [(label, "ingest")].into_iter().collect();
+        let shop = NamespaceInventory::with_engines();
         let Classed { class, smoothing } =
-            classify(rules, Work { namespace, kind, labels: &labels });
+            classify(rules, shop.work(namespace, kind, None, &labels));
         (class, smoothing)
     }
 

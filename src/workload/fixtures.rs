@@ -1,15 +1,25 @@
 //! Objects for the unit tests of whatever decides about workloads.
 
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Kind, Manifest, NamespaceInventory};
-use crate::engine::timestamp;
+use super::{Engines, Kind, Manifest, NamespaceInventory, RunNaming};
+use crate::{
+    api::capacity::CapacitySpec,
+    engine::{Sku, timestamp},
+};
 
 /// Tests count seconds from an arbitrary start.
 pub fn at(seconds: i64) -> Timestamp {
     timestamp((1_800_000_000 + seconds) * 1000)
+}
+
+pub fn engines() -> Engines {
+    static BUILT_IN: LazyLock<Engines> = LazyLock::new(|| Engines::built_in_and(&[]).unwrap());
+    BUILT_IN.clone()
 }
 
 pub fn parse<T: DeserializeOwned>(value: Value) -> T {
@@ -64,16 +74,19 @@ pub fn policy(workloads: &[Value]) -> Value {
 }
 
 impl NamespaceInventory {
+    /// With the built-in engines, and the default `operationLabels`.
+    pub fn with_engines() -> Self {
+        let operation_labels = CapacitySpec::new(Sku::new(2)).operation_labels;
+        let mut workspace = Self::default();
+        workspace.set_naming(RunNaming { engines: engines(), operation_labels }.into());
+        workspace
+    }
+
     pub fn add(&mut self, kind: Kind, name: &str, more: Value) {
-        let manifest = manifest(name, more);
+        let (manifest, now) = (manifest(name, more), at(0).as_millisecond());
         match kind {
-            Kind::Pod => self.put_pod(name, manifest.into(), &[], at(0).as_millisecond()),
-            _ => drop(
-                self.workloads
-                    .entry(kind)
-                    .or_default()
-                    .insert(name.into(), Box::new(manifest.into())),
-            ),
+            Kind::Pod => self.put_pod(name, manifest.into(), now),
+            _ => self.put_workload(kind, name, manifest.into(), now),
         }
     }
 

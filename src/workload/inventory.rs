@@ -1,35 +1,29 @@
 //! The pods and workloads of every namespace, and what has lately been there.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    ops::Bound,
-    sync::Arc,
+use std::{collections::BTreeMap, ops::Bound, sync::Arc};
+
+use super::{
+    Engines, Kind, OwnerRef, Pod, RunNaming, Trace, Work, Workload,
+    runs::{RunId, RunIndex, job_run},
 };
-
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use super::{Kind, OwnerRef, Pod, Work, Workload};
 use crate::{
-    api::{DehydrationPolicy, dehydration::WorkloadStatus, names},
+    api::{DehydrationPolicy, Labels, dehydration::WorkloadStatus, names},
     engine::Millis,
 };
 
-const DAY: Millis = 86_400_000;
 /// Owner references can form a loop, and no real chain is longer than this.
 const MAX_CHAIN: usize = 8;
-/// Bounds on what one namespace's churn can make Overdraft remember.
+/// A bound on what one namespace's churn can make Overdraft remember.
 const MAX_DEPARTED: usize = 5000;
-const MAX_TRACES: usize = 20_000;
-
-/// The hash of an owner or a run, and when it last had a pod that is now gone.
-pub type Trace = (u64, Millis);
 
 #[derive(Debug, Default)]
 pub struct Inventory {
     workspaces: BTreeMap<Box<str>, NamespaceInventory>,
+    /// Stands for every other namespace, and holds the naming that a new one gets.
     empty: NamespaceInventory,
 }
 
+/// Change `pods` and `workloads` only through the methods, which keep the index of runs.
 #[derive(Debug, Default)]
 pub struct NamespaceInventory {
     pub pods: BTreeMap<Box<str>, Box<Pod>>,
@@ -37,7 +31,8 @@ pub struct NamespaceInventory {
     pub policies: BTreeMap<Box<str>, Arc<DehydrationPolicy>>,
     /// Deleted pods whose usage may not be booked yet. A name can come back, as in a StatefulSet.
     departed: BTreeMap<Box<str>, Vec<Pod>>,
-    traces: HashMap<u64, Millis>,
+    pub(super) naming: Arc<RunNaming>,
+    pub(super) runs: RunIndex,
 }
 
 impl Inventory {
@@ -46,7 +41,24 @@ impl Inventory {
     }
 
     pub fn get_mut(&mut self, namespace: &str) -> &mut NamespaceInventory {
-        self.workspaces.entry(namespace.into()).or_default()
+        let new = || NamespaceInventory { naming: self.empty.naming.clone(), ..Default::default() };
+        self.workspaces.entry(namespace.into()).or_insert_with(new)
+    }
+
+    pub fn engines(&self) -> &Engines {
+        &self.empty.naming.engines
+    }
+
+    /// Changes how runs are named, and indexes them anew if that makes a difference.
+    pub fn edit_naming(&mut self, edit: impl FnOnce(&mut RunNaming)) {
+        let mut naming = RunNaming::clone(&self.empty.naming);
+        edit(&mut naming);
+        if naming != *self.empty.naming {
+            let naming = Arc::new(naming);
+            for workspace in self.workspaces.values_mut().chain([&mut self.empty]) {
+                workspace.set_naming(naming.clone());
+            }
+        }
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &NamespaceInventory)> {
@@ -65,10 +77,10 @@ impl Inventory {
                 pods.retain(|pod| pod.ended > booked);
                 !pods.is_empty()
             });
-            workspace.traces.retain(|_, time| now - *time < DAY);
+            workspace.runs.prune(now);
             workspace.workloads.retain(|_, of_kind| !of_kind.is_empty());
-            let NamespaceInventory { pods, workloads, policies, departed, traces } = workspace;
-            pods.len() + workloads.len() + policies.len() + departed.len() + traces.len() > 0
+            let NamespaceInventory { pods, workloads, policies, departed, runs, .. } = workspace;
+            pods.len() + workloads.len() + policies.len() + departed.len() + runs.traces().len() > 0
         });
     }
 }
@@ -90,13 +102,18 @@ impl NamespaceInventory {
         name: &str,
     ) -> impl Iterator<Item = (&'a str, &'a Pod)> {
         // The pods' names start with their workload's, cut to leave room for a suffix.
-        let prefix = &name[..name.floor_char_boundary(58)];
-        let from = (Bound::Included(prefix), Bound::Unbounded);
-        let near =
-            self.pods.range::<str, _>(from).take_while(move |(pod, _)| pod.starts_with(prefix));
-        near.map(|(pod_name, pod)| (&**pod_name, &**pod)).filter(move |(_, pod)| {
+        self.pods_named(&name[..name.floor_char_boundary(58)]).filter(move |(_, pod)| {
             matches!(&pod.owner, Some(OwnerRef::BuiltIn { kind: owner, name: owner_name }) if *owner == kind && **owner_name == *name)
         })
+    }
+
+    pub(super) fn pods_named<'a>(
+        &'a self,
+        prefix: &str,
+    ) -> impl Iterator<Item = (&'a str, &'a Pod)> {
+        let near = self.pods.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        near.map(|(name, pod)| (&**name, &**pod))
+            .take_while(move |(name, _)| name.starts_with(prefix))
     }
 
     /// The ready pods of a policy's waker.
@@ -128,9 +145,9 @@ impl NamespaceInventory {
         self.pods.iter().map(|(name, pod)| (&**name, &**pod)).chain(departed)
     }
 
-    pub fn put_pod(&mut self, name: &str, mut pod: Pod, operation_labels: &[String], now: Millis) {
+    pub fn put_pod(&mut self, name: &str, mut pod: Pod, now: Millis) {
         if self.pods.get(name).is_some_and(|old| old.uid != pod.uid) {
-            self.remove_pod(name, operation_labels, now);
+            self.remove_pod(name, now);
         }
         // A workload's pods have names that sort together, and can share their labels.
         let before =
@@ -141,27 +158,22 @@ impl NamespaceInventory {
         {
             pod.labels = twin.labels.clone();
         }
-        self.pods.insert(name.into(), Box::new(pod));
+        self.runs.add_pod(&self.naming, &pod);
+        if let Some(old) = self.pods.insert(name.into(), Box::new(pod)) {
+            self.runs.remove_pod(&self.naming, &old);
+        }
     }
 
-    pub fn remove_pod(&mut self, name: &str, operation_labels: &[String], now: Millis) {
+    pub fn remove_pod(&mut self, name: &str, now: Millis) {
         let Some((name, mut pod)) = self.pods.remove_entry(name) else { return };
+        self.runs.remove_pod(&self.naming, &pod);
         if pod.is_held() {
             return;
         }
-        let runs =
-            operation_labels.iter().filter_map(|key| Some(run_id(key, pod.labels.get(key)?)));
-        let owner = match &pod.owner {
-            Some(OwnerRef::Custom { id, .. }) => Some(*id),
-            // Suspending a Job deletes its pods, and with them the proof that it ran.
-            Some(OwnerRef::BuiltIn { kind: Kind::Job, name }) => self
-                .workload(Kind::Job, name)
-                .filter(|job| job.suspended)
-                .map(|job| job_id(&job.uid)),
-            _ => None,
-        };
-        for id in runs.chain(owner) {
-            self.trace(id, now);
+        // Suspending a Job deletes its pods, and with them the proof that it ran.
+        let job = self.job_of(&pod).filter(|job| job.suspended).map(|job| job_run(&job.uid));
+        for run in self.naming.begun_by_pod(&pod).into_iter().chain(job) {
+            self.runs.trace(run, now);
         }
         pod.end(now);
         if self.departed.len() < MAX_DEPARTED {
@@ -170,49 +182,53 @@ impl NamespaceInventory {
         }
     }
 
-    pub fn remove_workload(&mut self, kind: Kind, name: &str, now: Millis) {
-        let removed = self.workloads.get_mut(&kind).and_then(|of_kind| of_kind.remove(name));
-        if let Some(OwnerRef::Custom { id, .. }) =
-            removed.filter(|it| !it.held).and_then(|it| it.owner)
-        {
-            self.trace(id, now);
+    pub fn put_workload(&mut self, kind: Kind, name: &str, mut workload: Workload, now: Millis) {
+        if let Some(old) = self.workload(kind, name).filter(|old| old.uid == workload.uid) {
+            let is_empty = workload.scaling.as_ref().is_some_and(|it| it.replicas == 0);
+            workload.never_had_replicas = old.never_had_replicas && is_empty;
         }
+        let run = self.naming.begun_by_workload(&workload);
+        run.into_iter().for_each(|run| self.runs.join(run));
+        let old = self.workloads.entry(kind).or_default().insert(name.into(), Box::new(workload));
+        self.leave_run(old, now);
+    }
+
+    pub fn remove_workload(&mut self, kind: Kind, name: &str, now: Millis) {
+        let old = self.workloads.get_mut(&kind).and_then(|of_kind| of_kind.remove(name));
+        self.leave_run(old, now);
+    }
+
+    fn leave_run(&mut self, workload: Option<Box<Workload>>, now: Millis) {
+        if let Some(run) = workload.and_then(|it| self.naming.begun_by_workload(&it))
+            && self.runs.leave(run)
+        {
+            self.runs.trace(run, now);
+        }
+    }
+
+    pub(super) fn set_naming(&mut self, naming: Arc<RunNaming>) {
+        self.runs.forget_members();
+        self.pods.values().for_each(|pod| self.runs.add_pod(&naming, pod));
+        let workloads = self.workloads.values().flat_map(BTreeMap::values);
+        workloads.filter_map(|it| naming.begun_by_workload(it)).for_each(|run| self.runs.join(run));
+        self.naming = naming;
     }
 
     pub fn traces(&self) -> impl Iterator<Item = Trace> {
-        self.traces.iter().map(|(id, time)| (*id, *time))
+        self.runs.traces()
     }
 
-    pub fn trace(&mut self, id: u64, now: Millis) {
-        if self.traces.len() >= MAX_TRACES {
-            let oldest = self.traces.values().min().copied().unwrap_or(now);
-            self.traces.retain(|_, time| *time > oldest + (now - oldest) / 4);
-        }
-        self.traces.insert(id, now);
+    pub fn trace(&mut self, run: RunId, time: Millis) {
+        self.runs.trace(run, time);
     }
 
-    /// Pods that count as admitted work of the last day.
-    fn recent_pods(&self, now: Millis) -> impl Iterator<Item = &Pod> {
-        let is_recent = move |pod: &&Pod| pod.ended.is_none_or(|ended| now - ended < DAY);
-        self.pods.values().map(|pod| &**pod).filter(|pod| !pod.is_held()).filter(is_recent)
+    pub fn job_has_had_pod(&self, uid: &str, now: Millis) -> bool {
+        self.runs.has_trace(job_run(uid), now)
     }
 
-    /// Whether another controller's object has had a pod, or a workload, in the last day.
-    pub fn has_had_child(&self, owner_id: u64, now: Millis) -> bool {
-        let is_child = |owner: &Option<OwnerRef>| matches!(owner, Some(OwnerRef::Custom { id, .. }) if *id == owner_id);
-        let mut workloads = self.workloads.values().flat_map(BTreeMap::values);
-        self.traces.contains_key(&owner_id)
-            || self.recent_pods(now).any(|pod| is_child(&pod.owner))
-            || workloads.any(|workload| !workload.held && is_child(&workload.owner))
-    }
-
-    pub fn has_had_run(&self, label: &str, value: &str, now: Millis) -> bool {
-        self.traces.contains_key(&run_id(label, value))
-            || self.recent_pods(now).any(|pod| pod.labels.get(label) == Some(value))
-    }
-
-    pub fn job_has_had_pod(&self, uid: &str) -> bool {
-        self.traces.contains_key(&job_id(uid))
+    pub(super) fn job_of(&self, pod: &Pod) -> Option<&Workload> {
+        let Some(OwnerRef::BuiltIn { kind: Kind::Job, name }) = &pod.owner else { return None };
+        self.workload(Kind::Job, name)
     }
 
     /// The kind at the top of the chain of owners that starts at an object of `kind`.
@@ -239,19 +255,23 @@ impl NamespaceInventory {
         kind: Kind,
         workload: &'a Workload,
     ) -> Work<'a> {
-        let kind = self.top_kind(kind.name(), workload.owner.as_ref());
-        Work { namespace, kind, labels: &workload.labels }
+        self.work(namespace, kind.name(), workload.owner.as_ref(), &workload.labels)
     }
 
     pub fn work_of<'a>(&'a self, namespace: &'a str, pod: &'a Pod) -> Work<'a> {
-        Work { namespace, kind: self.top_kind("Pod", pod.owner.as_ref()), labels: &pod.labels }
+        self.work(namespace, "Pod", pod.owner.as_ref(), &pod.labels)
     }
-}
 
-fn run_id(label: &str, value: &str) -> u64 {
-    xxh3_64_with_seed(value.as_bytes(), xxh3_64_with_seed(label.as_bytes(), 0))
-}
-
-fn job_id(uid: &str) -> u64 {
-    run_id("", uid)
+    /// The work of an object of `kind`, whose pods have `labels`.
+    pub fn work<'a>(
+        &'a self,
+        namespace: &'a str,
+        kind: &'a str,
+        owner: Option<&'a OwnerRef>,
+        labels: &'a Labels,
+    ) -> Work<'a> {
+        let kind = self.top_kind(kind, owner);
+        let is_batch = kind == "Pod" && self.naming.engines.is_batch(labels);
+        Work { namespace, kind, labels, is_batch }
+    }
 }

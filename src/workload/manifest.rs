@@ -7,6 +7,7 @@ use core::net::IpAddr;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::{NodeSelector, Toleration};
 use serde::{Deserialize, de::IgnoredAny};
 
 use crate::api::{Labels, Quantity, names::Annotations};
@@ -60,6 +61,10 @@ pub struct Spec {
     pub resources: Resources,
     pub node_name: String,
     pub scheduling_gates: Option<Vec<Named>>,
+    pub restart_policy: String,
+    pub node_selector: BTreeMap<String, String>,
+    pub affinity: Affinity,
+    pub tolerations: Vec<Toleration>,
     // A workload's:
     #[serde(alias = "jobTemplate")]
     pub template: Option<Box<Manifest>>,
@@ -80,6 +85,18 @@ pub struct Retention {
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Affinity {
+    pub node_affinity: NodeAffinity,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct NodeAffinity {
+    #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")]
+    pub required: Option<NodeSelector>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct Named {
     pub kind: String,

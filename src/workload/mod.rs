@@ -1,21 +1,30 @@
 //! Pure rules about Kubernetes' workloads: their class, and whether a request is new work.
 
+mod attempt;
 mod class;
+mod engines;
 #[cfg(test)]
 pub mod fixtures;
 mod inventory;
 pub mod manifest;
+mod membership;
 mod new_work;
+mod placement;
 mod pod;
 mod resources;
+mod runs;
 mod scaling;
 mod template;
 
+pub use attempt::{Attempt, Operation, Requester, Start, WorkStatus};
 pub use class::{Classed, Work, classify};
-pub use inventory::{Inventory, NamespaceInventory, Trace};
+pub use engines::{Engine, Engines};
+pub use inventory::{Inventory, NamespaceInventory};
 pub use manifest::Manifest;
-pub use new_work::{Attempt, Operation, Requester, Start, WorkStatus, judge};
+pub use membership::Creator;
+pub use new_work::judge;
 pub use pod::{Life, Pod, PodContainer};
+pub use runs::{RunNaming, Trace};
 pub use scaling::{Scaling, SizeChange};
 pub use template::{Kind, OwnerRef, Workload};
 

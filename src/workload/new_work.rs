@@ -4,76 +4,13 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    Kind, Manifest, NamespaceInventory, OwnerRef, Work, classify, manifest::Spec, resources,
+    Attempt, Kind, Manifest, NamespaceInventory, Operation, OwnerRef, Requester, Start, WorkStatus,
+    Workload, classify, manifest::Spec, membership::Runs, placement, resources,
 };
 use crate::{
     api::{Labels, capacity::CapacitySpec},
     engine::Class,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Requester {
-    /// One of Kubernetes' own controllers, or a kubelet.
-    Kubernetes,
-    /// One of `trustedScalers`.
-    TrustedScaler,
-    ServiceAccount,
-    Person,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Operation<'a> {
-    Create(&'a Manifest),
-    /// Also `pods/resize`.
-    Update {
-        old: &'a Manifest,
-        new: &'a Manifest,
-    },
-    Scale {
-        name: &'a str,
-        from: u32,
-        to: u32,
-    },
-    Delete(&'a Manifest),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Attempt<'a> {
-    pub namespace: &'a str,
-    pub kind: Kind,
-    pub requester: Requester,
-    pub operation: Operation<'a>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum WorkStatus {
-    InFlight,
-    /// A pod of a workload that was admitted at `created`. It may still have that work's delay to
-    /// wait out, but is never refused.
-    PodOf {
-        class: Class,
-        created: Timestamp,
-    },
-    New {
-        class: Class,
-        start: Start,
-    },
-}
-
-/// How new work starts, which decides whether it can wait.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Start {
-    /// A pod without an owner. No controller times out on it, so it can be delayed or held.
-    LonePod,
-    /// The first pod of another controller's object: it can be delayed.
-    FirstChild,
-    /// A Job that can be held by suspending it.
-    Job,
-    /// Any other workload: its first pods are delayed.
-    Workload,
-    /// More of something that exists, which can only be refused.
-    Growth,
-}
 
 pub fn judge(
     attempt: Attempt,
@@ -81,7 +18,13 @@ pub fn judge(
     workspace: &NamespaceInventory,
     now: Timestamp,
 ) -> WorkStatus {
-    let judge = Judge { attempt, spec, workspace, now };
+    let runs = Runs {
+        workspace,
+        requester: attempt.requester,
+        operation_labels: &spec.operation_labels,
+        now: now.as_millisecond(),
+    };
+    let judge = Judge { attempt, spec, workspace, runs, now };
     match (attempt.operation, attempt.kind) {
         (Operation::Create(new), Kind::HorizontalPodAutoscaler) => judge.autoscaler(None, new),
         (Operation::Update { old, new }, Kind::HorizontalPodAutoscaler) => {
@@ -89,13 +32,9 @@ pub fn judge(
         }
         (Operation::Create(new), _) => judge.create(new),
         (Operation::Update { old, new }, _) => judge.update(old, new),
-        (Operation::Scale { name, from, to }, kind)
-            if to > from.max(judge.size_asleep(name)) && !judge.may_scale() =>
-        {
-            judge.growth_of(kind.name(), name)
-        }
+        (Operation::Scale { old, new }, _) => judge.scale(old, new),
         (Operation::Delete(old), Kind::Job) => judge.delete_job(old),
-        (Operation::Scale { .. } | Operation::Delete(_), _) => WorkStatus::InFlight,
+        (Operation::Delete(_), _) => WorkStatus::InFlight,
     }
 }
 
@@ -103,33 +42,28 @@ struct Judge<'a> {
     attempt: Attempt<'a>,
     spec: &'a CapacitySpec,
     workspace: &'a NamespaceInventory,
+    runs: Runs<'a>,
     now: Timestamp,
 }
 
 impl Judge<'_> {
     fn create(&self, new: &Manifest) -> WorkStatus {
         let Attempt { kind, requester, .. } = self.attempt;
-        if !would_run_pods(&new.spec) || (kind == Kind::Pod && self.continues_a_run(new)) {
+        let owner = self.runs.credible_owner(kind, new);
+        if !would_run_pods(&new.spec) || self.runs.include(kind, new, owner.as_ref()) {
             return WorkStatus::InFlight;
         }
-        let owner = OwnerRef::of(&new.metadata).filter(|owner| self.could_have_sent(owner));
         let class = || self.class_of(new, owner.as_ref());
         let start = match (&owner, kind) {
-            // Holding a CronJob's Jobs would let them pile up.
             (Some(OwnerRef::BuiltIn { kind: Kind::CronJob, .. }), _)
-                if requester == Requester::Kubernetes =>
+                if requester != Requester::Kubernetes =>
             {
-                Start::Workload
+                Start::Job
             }
-            (Some(OwnerRef::BuiltIn { kind: Kind::CronJob, .. }), _) => Start::Job,
-            (Some(OwnerRef::BuiltIn { kind, name }), Kind::Pod) if *kind != Kind::Pod => {
+            // Holding the Jobs of what starts runs would let them pile up.
+            (Some(owner), Kind::Job) if self.starts_runs(owner) => Start::Workload,
+            (Some(OwnerRef::BuiltIn { kind, name }), Kind::Pod) => {
                 return self.pod_of(*kind, name, class());
-            }
-            (Some(OwnerRef::BuiltIn { .. }), _) => return WorkStatus::InFlight,
-            (Some(OwnerRef::Custom { id, .. }), _)
-                if self.workspace.has_had_child(*id, self.now.as_millisecond()) =>
-            {
-                return WorkStatus::InFlight;
             }
             _ if requester == Requester::Kubernetes => return WorkStatus::InFlight,
             (Some(_), Kind::Pod) => Start::FirstChild,
@@ -140,48 +74,17 @@ impl Judge<'_> {
         WorkStatus::New { class: class(), start }
     }
 
-    /// An owner reference counts only if that owner's controller plausibly sent the request.
-    fn could_have_sent(&self, owner: &OwnerRef) -> bool {
-        let Attempt { kind, requester, .. } = self.attempt;
-        // A pod may ask for children before its status says that it runs.
-        let is_alive = |pod: &super::Pod| pod.ended.is_none() && !pod.gated;
-        match owner {
-            // As `kubectl create job --from` writes it. It only decides the class.
-            OwnerRef::BuiltIn { kind: Kind::CronJob, .. } => kind == Kind::Job,
-            OwnerRef::BuiltIn { kind: Kind::Pod, name } => {
-                requester != Requester::Person && self.workspace.pod(name).is_some_and(is_alive)
-            }
-            OwnerRef::BuiltIn { .. } if requester == Requester::Kubernetes => true,
-            // As Flink's JobManager makes TaskManagers, in the name of its own Deployment.
-            OwnerRef::BuiltIn { .. } => {
-                let mut siblings =
-                    self.workspace.pods.values().filter(|pod| pod.owner.as_ref() == Some(owner));
-                kind == Kind::Pod
-                    && requester != Requester::Person
-                    && siblings.any(|pod| is_alive(pod))
-            }
-            OwnerRef::Custom { .. } => requester != Requester::Person,
-        }
-    }
-
-    fn continues_a_run(&self, pod: &Manifest) -> bool {
-        self.spec.operation_labels.iter().any(|label| {
-            let value = pod.metadata.labels.get(label);
-            value.is_some_and(|value| {
-                self.workspace.has_had_run(label, value, self.now.as_millisecond())
-            })
-        })
-    }
-
     fn pod_of(&self, kind: Kind, name: &str, class: Class) -> WorkStatus {
+        let is_a_run = |workload: &Workload| {
+            workload.created_by.is_none()
+                && workload.owner.as_ref().is_none_or(|owner| self.starts_runs(owner))
+        };
         match self.workspace.workload(kind, name) {
             // Its controller heard of it before this replica did.
             None if kind != Kind::ReplicationController => {
                 WorkStatus::PodOf { class, created: self.now }
             }
-            Some(workload)
-                if workload.owner.as_ref().is_none_or(|owner| owner.kind() == "CronJob") =>
-            {
+            Some(workload) if is_a_run(workload) => {
                 WorkStatus::PodOf { class, created: workload.created }
             }
             _ => WorkStatus::InFlight,
@@ -189,25 +92,59 @@ impl Judge<'_> {
     }
 
     fn update(&self, old: &Manifest, new: &Manifest) -> WorkStatus {
+        let Attempt { kind, requester, .. } = self.attempt;
         // A sleeping workload counts as running, since its wake will not be judged.
         let asleep = self.size_asleep(&old.metadata.name);
-        if self.attempt.requester == Requester::Kubernetes
-            || !(would_run_pods(&new.spec) || asleep > 0)
-        {
+        if requester == Requester::Kubernetes || !(would_run_pods(&new.spec) || asleep > 0) {
             return WorkStatus::InFlight;
         }
-        let count = |spec: &Spec| spec.replicas.or(spec.parallelism).unwrap_or(0).max(asleep);
-        let is_metered = |resource: &str| self.spec.meters_resource(resource);
-        let grows = count(&new.spec) > count(&old.spec)
-            || resources::is_raised(&old.pod().spec, &new.pod().spec, is_metered);
-        let start = if old.spec.suspend && old.is_held() {
-            Start::Job
-        } else if (old.spec.suspend && !self.has_run(old)) || (grows && !self.may_scale()) {
-            Start::Growth
+        let is_part_of_a_run =
+            || self.runs.include(kind, new, self.runs.credible_owner(kind, old).as_ref());
+        let never_ran = old.spec.suspend && (old.is_held() || !self.has_run(old));
+        let start = if requester != Requester::Person && self.gains_first_replica(old, new) {
+            (!is_part_of_a_run()).then_some(Start::Growth)
+        } else if never_ran && !is_part_of_a_run() {
+            Some(if old.is_held() { Start::Job } else { Start::Growth })
         } else {
-            return WorkStatus::InFlight;
+            let grows = self.grows(old, new, asleep) && !self.may_scale(&old.metadata.name);
+            grows.then_some(Start::Growth)
         };
-        WorkStatus::New { class: self.class_of(new, OwnerRef::of(&old.metadata).as_ref()), start }
+        start.map_or(WorkStatus::InFlight, |start| {
+            let class = self.class_of(new, OwnerRef::of(&old.metadata).as_ref());
+            WorkStatus::New { class, start }
+        })
+    }
+
+    fn grows(&self, old: &Manifest, new: &Manifest, asleep: u32) -> bool {
+        let count = |spec: &Spec| spec.replicas.or(spec.parallelism).unwrap_or(0).max(asleep);
+        let (old_pod, new_pod) = (&old.pod().spec, &new.pod().spec);
+        count(&new.spec) > count(&old.spec)
+            || resources::is_raised(old_pod, new_pod, |name| self.spec.meters_resource(name))
+            || (self.attempt.kind == Kind::DaemonSet && placement::is_widened(old_pod, new_pod))
+    }
+
+    fn scale(&self, old: &Manifest, new: &Manifest) -> WorkStatus {
+        let (kind, name) = (self.attempt.kind, &old.metadata.name);
+        // Anyone may have written the workload's owner, so that alone does not make it part of a run.
+        let is_revision =
+            || self.workspace.workload(kind, name).is_some_and(|it| self.runs.include_revision(it));
+        let starts = self.gains_first_replica(old, new) && !is_revision();
+        let grows = replicas(new) > replicas(old).max(self.size_asleep(name));
+        if starts || (grows && !self.may_scale(name)) {
+            return self.growth_of(kind.name(), name);
+        }
+        WorkStatus::InFlight
+    }
+
+    /// Whether a workload that was created without replicas during this throttle gets its first.
+    /// Nothing was judged at its creation.
+    fn gains_first_replica(&self, old: &Manifest, new: &Manifest) -> bool {
+        let created = old.metadata.creation_timestamp.unwrap_or_default();
+        // One that this replica has not heard of yet is too young to have had any.
+        let known = self.workspace.workload(self.attempt.kind, &old.metadata.name);
+        (replicas(old) == 0 && replicas(new) > 0)
+            && self.attempt.throttled_since.is_some_and(|since| created >= since)
+            && known.is_none_or(|it| it.never_had_replicas || it.created != created)
     }
 
     /// Whether a suspended Job has ever run. Its `startTime` does not tell, as suspending can clear it.
@@ -222,18 +159,20 @@ impl Judge<'_> {
         status.active.is_some()
             || status.succeeded + status.failed + status.terminating > 0
             || suspended_later
-            || self.workspace.job_has_had_pod(&job.metadata.uid)
+            || self.workspace.job_has_had_pod(&job.metadata.uid, self.now.as_millisecond())
     }
 
     fn autoscaler(&self, old: Option<&Manifest>, new: &Manifest) -> WorkStatus {
-        let raises = |old: &Manifest| {
+        let target = &new.spec.scale_target_ref;
+        let allows_more = |old: &Manifest| {
             new.spec.min_replicas > old.spec.min_replicas
                 || new.spec.max_replicas > old.spec.max_replicas
+                || *target != old.spec.scale_target_ref
         };
-        if self.may_scale() || !old.is_none_or(raises) {
+        if self.is_scaler() || !old.is_none_or(allows_more) {
             return WorkStatus::InFlight;
         }
-        self.growth_of(&new.spec.scale_target_ref.kind, &new.spec.scale_target_ref.name)
+        self.growth_of(&target.kind, &target.name)
     }
 
     /// With `concurrencyPolicy: Replace`, a CronJob deletes its running Job to make room for the
@@ -254,8 +193,20 @@ impl Judge<'_> {
         record.and_then(|(_, record)| record.asleep()).map_or(0, |sleep| sleep.replicas)
     }
 
-    fn may_scale(&self) -> bool {
+    fn is_scaler(&self) -> bool {
         matches!(self.attempt.requester, Requester::Kubernetes | Requester::TrustedScaler)
+    }
+
+    /// A run may also scale a workload that one of its pods owns, such as a set of executors.
+    fn may_scale(&self, name: &str) -> bool {
+        let owner = || self.workspace.workload(self.attempt.kind, name)?.owner.as_ref();
+        self.is_scaler()
+            || (self.attempt.requester == Requester::RunningPod
+                && owner().is_some_and(|owner| self.runs.is_live_pod(owner)))
+    }
+
+    fn starts_runs(&self, owner: &OwnerRef) -> bool {
+        self.workspace.naming.engines.starts_runs(owner.kind())
     }
 
     /// For a request that only names its workload.
@@ -272,11 +223,16 @@ impl Judge<'_> {
     }
 
     fn class(&self, kind: &str, owner: Option<&OwnerRef>, labels: &Labels) -> Class {
-        let kind = self.workspace.top_kind(kind, owner);
-        classify(&self.spec.classes, Work { namespace: self.attempt.namespace, kind, labels }).class
+        let work = self.workspace.work(self.attempt.namespace, kind, owner, labels);
+        classify(&self.spec.classes, work).class
     }
 }
 
 fn would_run_pods(spec: &Spec) -> bool {
     !spec.suspend && spec.replicas.or(spec.parallelism) != Some(0)
+}
+
+/// A Scale leaves out a count of 0.
+fn replicas(object: &Manifest) -> u32 {
+    object.spec.replicas.unwrap_or(0)
 }

@@ -33,6 +33,8 @@ pub struct Pod {
     /// When it finished or was deleted.
     pub ended: Option<Millis>,
     pub gated: bool,
+    /// Its containers are not restarted once they succeed.
+    pub runs_to_completion: bool,
     /// Present only if it has one of Overdraft's.
     pub annotations: Option<Box<Annotations>>,
 }
@@ -58,6 +60,11 @@ pub struct Life {
 impl Pod {
     pub fn is_held(&self) -> bool {
         self.annotations.as_ref().is_some_and(|annotations| annotations.held.is_some())
+    }
+
+    /// A pod may ask for children before its status says that it runs.
+    pub fn is_alive(&self) -> bool {
+        self.ended.is_none() && !self.gated
     }
 
     /// Ends whatever its last status still showed running.
@@ -100,6 +107,7 @@ impl From<Manifest> for Pod {
             addresses: status.addresses().filter(|_| is_asked).collect(),
             ended: None,
             gated: spec.has_gate(names::GATE),
+            runs_to_completion: matches!(&*spec.restart_policy, "Never" | "OnFailure"),
             annotations: metadata
                 .annotations
                 .filter(|own| *own != Annotations::default())

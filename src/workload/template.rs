@@ -1,17 +1,20 @@
 //! What is remembered of an object that makes pods from a template.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 use strum::{EnumIter, IntoEnumIterator, IntoStaticStr};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{
     Scaling,
-    manifest::{Manifest, Metadata},
+    manifest::{Manifest, Metadata, OwnerReference},
 };
 use crate::api::Labels;
 
 /// The kinds whose controllers are part of Kubernetes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, EnumIter, IntoStaticStr, Deserialize,
+)]
 pub enum Kind {
     Pod,
     Job,
@@ -68,9 +71,13 @@ pub enum OwnerRef {
 
 impl OwnerRef {
     /// The controlling owner, or else the first.
-    pub fn of(metadata: &Metadata) -> Option<Self> {
+    pub fn reference(metadata: &Metadata) -> Option<&OwnerReference> {
         let references = &metadata.owner_references;
-        let owner = references.iter().find(|owner| owner.controller).or(references.first())?;
+        references.iter().find(|owner| owner.controller).or(references.first())
+    }
+
+    pub fn of(metadata: &Metadata) -> Option<Self> {
+        let owner = Self::reference(metadata)?;
         let group = owner.api_version.split_once('/').map_or("", |(group, _)| group);
         let Some(kind) = Kind::named(&owner.kind).filter(|kind| kind.group() == group) else {
             return Some(Self::Custom {
@@ -103,6 +110,10 @@ pub struct Workload {
     pub labels: Labels,
     pub suspended: bool,
     pub held: bool,
+    /// False also if that cannot be told, because it had been edited when it was first seen.
+    pub never_had_replicas: bool,
+    /// The pod of a run that created this Job during a throttle, as `namespace/name`.
+    pub created_by: Option<Box<str>>,
     /// The reason that a CronJob is marked with.
     pub refused: Option<Box<str>>,
     /// Present if it has replicas.
@@ -111,7 +122,11 @@ pub struct Workload {
 
 impl From<Manifest> for Workload {
     fn from(manifest: Manifest) -> Self {
+        let annotations = manifest.metadata.annotations.as_ref();
         Self {
+            never_had_replicas: manifest.spec.replicas == Some(0)
+                && manifest.metadata.generation <= 1,
+            created_by: annotations.and_then(|own| own.created_by.as_deref()).map(Into::into),
             created: manifest.metadata.creation_timestamp.unwrap_or_default(),
             owner: OwnerRef::of(&manifest.metadata),
             suspended: manifest.spec.suspend,

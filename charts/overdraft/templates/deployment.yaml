@@ -70,6 +70,9 @@ spec:
             {{- range .Values.trustedScalers }}
             - {{ printf "--trusted-scaler=%s" . | quote }}
             {{- end }}
+            {{- range .Values.engines }}
+            - {{ printf "--engine=%s" (toJson .) | quote }}
+            {{- end }}
             {{- if .Values.connectionFactory.enabled }}
             - {{ printf "--gateway-image=%s" (.Values.connectionFactory.image | default (include "overdraft.image" .)) | quote }}
             {{- end }}

@@ -81,8 +81,8 @@ pub struct CapacitySpec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-list-type" = "atomic"))]
     pub classes: Vec<ClassRule>,
-    /// Pod labels that name a run. A pod that shares a value of one with a pod of the last day is
-    /// in flight, and is never refused.
+    /// Pod labels that name a run. A pod or a workload that shares a value of one with a pod of the
+    /// last day is in flight, and is never refused. The table of engines names more.
     #[serde(default = "default_operation_labels")]
     #[schemars(length(max = 16), inner(length(min = 1, max = 317)))]
     #[schemars(extend("x-kubernetes-list-type" = "set"))]

@@ -62,6 +62,14 @@ pub struct CapacityStatus {
     pub conditions: Vec<Condition>,
 }
 
+impl CapacityStatus {
+    /// While there is a throttle: when it began. In Audit mode that is not recorded, and this is earlier.
+    pub fn throttled_since(&self) -> Option<Timestamp> {
+        let condition = self.conditions.iter().find(|it| it.type_ == "Throttling");
+        condition.map(|it| it.last_transition_time.0)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WorkspaceUsage {

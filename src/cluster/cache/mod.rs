@@ -30,7 +30,7 @@ use super::{
 use crate::{
     api::{Capacity, DehydrationPolicy},
     engine::Millis,
-    workload::{Kind, Manifest, Pod, Trace, Workload},
+    workload::{Engines, Kind, Manifest, Pod, Trace, Workload},
 };
 
 const WORKLOAD_KINDS: [Kind; 6] = [
@@ -113,6 +113,10 @@ impl Cache {
         self.changed.subscribe()
     }
 
+    pub fn set_engines(&self, engines: Engines) {
+        self.state.write().inventory.edit_naming(|naming| naming.engines = engines);
+    }
+
     /// Takes up what an earlier replica saw of pods that are gone.
     pub fn recall(&self, namespace: &str, traces: &[Trace]) {
         let inventory = &mut self.state.write().inventory;
@@ -168,7 +172,7 @@ impl Cache {
 
     fn on_pod(&self, change: Change<Manifest>) {
         let mut state = self.state.write();
-        let (labels, now) = (state.operation_labels(), Timestamp::now().as_millisecond());
+        let now = Timestamp::now().as_millisecond();
         let inventory = &mut state.inventory;
         match change {
             Change::Put { namespace, name, object } => {
@@ -176,15 +180,15 @@ impl Cache {
                 if pod.gated || pod.annotations.is_some() {
                     self.changed.send_replace(());
                 }
-                inventory.get_mut(namespace).put_pod(name, pod, &labels, now);
+                inventory.get_mut(namespace).put_pod(name, pod, now);
             }
             Change::Remove { namespace, name } => {
-                inventory.get_mut(namespace).remove_pod(name, &labels, now)
+                inventory.get_mut(namespace).remove_pod(name, now)
             }
             Change::Listed(listed) => {
                 for (namespace, workspace) in inventory.iter_mut() {
                     for name in listed.missing(namespace, workspace.pods.keys()) {
-                        workspace.remove_pod(&name, &labels, now);
+                        workspace.remove_pod(&name, now);
                     }
                 }
                 self.mark_listed("Pod");
@@ -201,8 +205,7 @@ impl Cache {
                 if workload.scaling.as_ref().is_some_and(|scaling| scaling.has_note()) {
                     self.changed.send_replace(());
                 }
-                let of_kind = inventory.get_mut(namespace).workloads.entry(kind).or_default();
-                of_kind.insert(name.into(), Box::new(workload));
+                inventory.get_mut(namespace).put_workload(kind, name, workload, now);
             }
             Change::Remove { namespace, name } => {
                 inventory.get_mut(namespace).remove_workload(kind, name, now)

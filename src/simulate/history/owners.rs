@@ -79,7 +79,8 @@ fn is_kind(label: &str) -> bool {
 impl PodFacts for Owners<'_> {
     fn smoothing(&self, namespace: &str, pod: &str) -> Smoothing {
         let kind = self.kind(namespace, pod).unwrap_or("");
-        classify(self.rules, Work { namespace, kind, labels: &Labels::default() }).smoothing
+        let work = Work { namespace, kind, labels: &Labels::default(), is_batch: false };
+        classify(self.rules, work).smoothing
     }
 
     /// A start lets a new container count from zero. No series tells when one finished.

@@ -7,10 +7,18 @@ use crate::{
 };
 
 const NOW: i64 = 100;
+/// The hash under which 0.3.0 stored the run `run_id=monday`.
+const STORED: u64 = 0x96b2897433be0ac9;
 
 impl NamespaceInventory {
     fn judge(&self, requester: Requester, kind: Kind, operation: Operation) -> WorkStatus {
-        let attempt = Attempt { namespace: "shop", kind, requester, operation };
+        let attempt = Attempt {
+            namespace: "shop",
+            kind,
+            requester,
+            operation,
+            throttled_since: Some(at(50)),
+        };
         judge(attempt, &CapacitySpec::new(Sku::new(2)), self, at(NOW))
     }
 
@@ -25,7 +33,8 @@ impl NamespaceInventory {
     }
 
     fn scale(&self, requester: Requester, from: u32, to: u32) -> Option<Start> {
-        start(self.judge(requester, Kind::Deployment, Operation::Scale { name: "web", from, to }))
+        let [old, new] = &[from, to].map(|count| manifest("web", spec(json!({"replicas": count}))));
+        start(self.judge(requester, Kind::Deployment, Operation::Scale { old, new }))
     }
 }
 
@@ -38,7 +47,7 @@ fn start(status: WorkStatus) -> Option<Start> {
 }
 
 fn empty() -> NamespaceInventory {
-    NamespaceInventory::default()
+    NamespaceInventory::with_engines()
 }
 
 fn spec(fields: Value) -> Value {
@@ -116,6 +125,103 @@ fn a_pod_that_shares_an_operation_label_continues_that_run() {
 }
 
 #[test]
+fn operation_labels_continue_a_run_in_every_kind_but_not_in_a_cron_job() {
+    let labels = json!({"metadata": {"labels": {"run_id": "monday"}}});
+    let step = spec(json!({"template": labels}));
+    let mut shop = empty();
+    shop.add(Kind::Pod, "extract", labels.clone());
+    for kind in [Kind::Job, Kind::StatefulSet] {
+        assert_eq!([&step, &labels].map(|it| shop.create(Person, kind, it.clone())), [None; 2]);
+    }
+    let suspended = merged(step.clone(), spec(json!({"suspend": true})));
+    assert_eq!(shop.update(Person, Kind::Job, suspended, spec(json!({"suspend": false}))), None);
+    let scheduled = merged(step, owned_by("CronJob", "hourly"));
+    assert_eq!(shop.create(Kubernetes, Kind::Job, scheduled), Some(Start::Workload));
+}
+
+#[test]
+fn a_run_that_format_1_stored_by_its_run_id_alone_goes_on() {
+    let task = json!({"metadata": {"labels": {"dag_id": "etl", "run_id": "monday"}}});
+    let mut shop = empty();
+    assert_eq!(shop.create(ServiceAccount, Kind::Pod, task.clone()), Some(LonePod));
+    shop.trace(STORED, at(0).as_millisecond());
+    assert_eq!(shop.create(ServiceAccount, Kind::Pod, task), None);
+}
+
+#[test]
+fn a_row_adds_an_engine_or_replaces_a_built_in_one() {
+    let rows = [r#"{"name": "farm", "runLabels": ["scene", "take"]}"#, r#"{"name": "dagster"}"#];
+    let engines = Engines::built_in_and(&rows.map(|row| row.parse().unwrap())).unwrap();
+    let pod = |labels| json!({"metadata": {"labels": labels}});
+    let (frame, step) = (json!({"scene": "1", "take": "1"}), json!({"dagster/run-id": "1"}));
+    let mut inventory = Inventory::default();
+    inventory.get_mut("shop").add(Kind::Pod, "first", pod(merged(frame.clone(), step.clone())));
+    inventory.edit_naming(|naming| naming.engines = engines);
+    let create = |labels| inventory.get("shop").create(Person, Kind::Pod, pod(labels));
+    let others = [json!({"scene": "2", "take": "1"}), json!({"scene": "1"}), step];
+    assert_eq!((create(frame), others.map(create)), (None, [Some(LonePod); 3]));
+}
+
+#[test]
+fn a_workload_created_empty_in_this_throttle_is_judged_at_its_first_replica_whoever_asks() {
+    let deployment = |created, generation, replicas| {
+        let metadata = json!({"creationTimestamp": at(created), "generation": generation});
+        json!({"metadata": metadata, "spec": {"replicas": replicas}})
+    };
+    // `history` is each version that this replica saw, as its generation and its replicas.
+    let raise = |requester, created, history: &[(i64, u32)]| {
+        let mut shop = empty();
+        for &(generation, replicas) in history {
+            shop.add(Kind::Deployment, "web", deployment(created, generation, replicas));
+        }
+        let [old, new] = &[0, 1].map(|replicas| manifest("web", deployment(created, 9, replicas)));
+        start(shop.judge(requester, Kind::Deployment, Operation::Scale { old, new }))
+    };
+    for requester in [TrustedScaler, Kubernetes] {
+        assert_eq!(raise(requester, 60, &[]), Some(Growth));
+        assert_eq!(raise(requester, 60, &[(1, 0), (2, 0)]), Some(Growth));
+        assert_eq!(raise(requester, 40, &[(1, 0)]), None);
+        assert_eq!(raise(requester, 60, &[(1, 0), (2, 1), (3, 0)]), None);
+        assert_eq!(raise(requester, 60, &[(3, 0)]), None);
+    }
+}
+
+#[test]
+fn a_daemon_set_grows_by_running_on_more_nodes() {
+    let requiring = |terms: Value| {
+        let terms = terms.as_array().unwrap().iter().map(|it| json!({"matchExpressions": it}));
+        let required = json!({"nodeSelectorTerms": terms.collect::<Value>()});
+        json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}})
+    };
+    let zone =
+        |operator, values: &[&str]| json!({"key": "zone", "operator": operator, "values": values});
+    let (in_two, not_test) = (zone("In", &["a", "b"]), zone("NotIn", &["test"]));
+    let old = json!({"nodeSelector": {"pool": "gpu"}, "tolerations": [{"key": "gpu"}]});
+    let old = merged(old, requiring(json!([[in_two, not_test]])));
+    let grows = |kind, edit: &Value| {
+        let [old, edit] = [&old, edit].map(|it| spec(json!({"template": spec(it.clone())})));
+        empty().update(Person, kind, old, edit).is_some()
+    };
+    let wider = [
+        json!({"nodeSelector": null}),
+        json!({"nodeSelector": {"pool": "cpu"}}),
+        json!({"tolerations": [{"operator": "Exists"}]}),
+        json!({"affinity": null}),
+        requiring(json!([[zone("In", &["a", "b", "c"]), not_test]])),
+        requiring(json!([[in_two, not_test], [zone("Exists", &[])]])),
+    ];
+    let narrower = [
+        json!({"nodeSelector": {"disk": "ssd"}}),
+        json!({"tolerations": []}),
+        json!({"nodeName": "node-1"}),
+        requiring(json!([[zone("In", &["a"]), zone("NotIn", &["test", "dev"])]])),
+    ];
+    assert_eq!(wider.each_ref().map(|edit| grows(Kind::DaemonSet, edit)), [true; 6]);
+    assert_eq!(narrower.map(|edit| grows(Kind::DaemonSet, &edit)), [false; 4]);
+    assert!(!grows(Kind::Deployment, &wider[0]));
+}
+
+#[test]
 fn a_scheduled_job_cannot_be_held_but_one_started_by_hand_can() {
     let create = |requester| empty().create(requester, Kind::Job, owned_by("CronJob", "hourly"));
     assert_eq!([create(Kubernetes), create(Person)], [Some(Start::Workload), Some(Job)]);
@@ -141,10 +247,13 @@ fn scaling_up_is_growth_unless_an_autoscaler_asks() {
 }
 
 #[test]
-fn raising_the_bounds_of_an_autoscaler_is_growth() {
+fn raising_the_bounds_of_an_autoscaler_or_changing_its_target_is_growth() {
     let up_to = |max| spec(json!({"maxReplicas": max}));
     let edit = |max| empty().update(Person, Kind::HorizontalPodAutoscaler, up_to(5), up_to(max));
     assert_eq!([edit(4), edit(5), edit(6)], [None, None, Some(Growth)]);
+    let target = spec(json!({"scaleTargetRef": {"kind": "Deployment", "name": "another"}}));
+    let retarget = empty().update(Person, Kind::HorizontalPodAutoscaler, up_to(5), target);
+    assert_eq!(retarget, Some(Growth));
 }
 
 #[test]
