@@ -2,7 +2,7 @@
 
 use std::{fs, process::Command};
 
-use overdraft::engine::Stage;
+use overdraft::{engine::Stage, workload::Engine};
 use serde_json::{Value, json};
 
 use super::connection_factory::reports;
@@ -31,6 +31,8 @@ const EVERYTHING: &[&str] = &[
     "prometheus.tls.caSecretName=ca",
     "prometheus.tls.clientCertSecretName=client",
     "certManager.enabled=true",
+    "engines[0].name=farm",
+    "engines[0].runLabels={example.com/scene,take}",
     "serviceMonitor.enabled=true",
     "prometheusRule.enabled=true",
     "grafanaDashboard.enabled=true",
@@ -82,6 +84,38 @@ fn rejects_values_that_cannot_work() {
     ];
     for (values, cause) in cases {
         assert_contains(&stderr(&mut template(values), 1), cause);
+    }
+}
+
+#[test]
+fn the_schema_takes_every_built_in_engine_and_refuses_a_malformed_row() {
+    let with_rows = |rows: Value| {
+        let mut helm = template(&["prometheus.url=http://p"]);
+        helm.arg(format!("--set-json=engines={rows}"));
+        helm
+    };
+    let table = fs::read_to_string(format!("{ROOT}/src/workload/engines.yaml")).unwrap();
+    let rendered = stdout(&mut with_rows(serde_saphyr::from_str(&table).unwrap()));
+    let flags = rendered.lines().filter(|line| line.contains("--engine="));
+    let args = flags.flat_map(|line| serde_saphyr::from_str::<Vec<String>>(line.trim()).unwrap());
+    let rows: Vec<Engine> = args.map(|arg| arg["--engine=".len()..].parse().unwrap()).collect();
+    assert_eq!(rows, serde_saphyr::from_str::<Vec<Engine>>(&table).unwrap());
+
+    let cases = [
+        (json!({"runLabels": ["run"]}), "name"),
+        (json!({"name": "a", "runLabel": ["run"]}), "runLabel"),
+        (json!({"name": "a", "runLabels": "run"}), "runLabels"),
+        (json!({"name": "a", "batchLabels": ["run=1"]}), "batchLabels"),
+        (json!({"name": "a", "startsRuns": ["scaledjobs.keda.sh"]}), "startsRuns"),
+        (json!({"name": "a", "scalers": ["*:controller"]}), "scalers"),
+        (json!({"name": "a", "controllers": ["controller"]}), "controllers"),
+        (json!({"name": "a", "namedAfter": {"Check": "Rollout"}}), "namedAfter"),
+        (json!({"name": "a", "revisions": {"revision": "service"}}), "revision"),
+    ];
+    for (row, field) in cases {
+        let error = stderr(&mut with_rows(json!([row])), 1);
+        assert_contains(&error, "schema");
+        assert_contains(&error, field);
     }
 }
 

@@ -17,6 +17,7 @@ mod overrides;
 mod prometheus_access;
 mod records;
 mod replicas;
+mod runs;
 mod simulate;
 mod status;
 mod waiting;

@@ -132,7 +132,10 @@ fn unknown_fields_change_nothing_and_an_unknown_value_keeps_the_last_good_spec()
     for command in ["status", "doctor"] {
         let output = api.overdraft(&[command]).output().unwrap();
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-        assert_contains(&said, "this release cannot read the Capacity newer: Unknown variant Future");
+        assert_contains(
+            &said,
+            "this release cannot read the Capacity newer: Unknown variant Future",
+        );
     }
     wait_eq(|| tenant.get("Deployment", "idle")["spec"]["replicas"].clone(), 1);
     wait_until("the mark to go", || tenant.namespace()["metadata"]["labels"][THROTTLED].is_null());

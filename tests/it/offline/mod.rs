@@ -2,6 +2,7 @@
 
 mod commands;
 mod completions;
+mod engine_table;
 mod formats;
 mod gateway;
 mod layering;

@@ -17,6 +17,8 @@ pub struct Api {
     token: String,
     http: Client,
     user: Option<String>,
+    /// The name and UID of the pod that `user` is said to be in.
+    pod: Option<[String; 2]>,
 }
 
 #[derive(Debug)]
@@ -69,6 +71,7 @@ impl Api {
                 .build()
                 .unwrap(),
             user: None,
+            pod: None,
         }
     }
 
@@ -83,12 +86,25 @@ impl Api {
         Self { user: Some(user.to_owned()), ..self.clone() }
     }
 
+    /// Adds to `as_user` what a token that is bound to a pod would. Only an administrator may do that.
+    pub fn claiming_pod(&self, name: &str, uid: &str) -> Self {
+        Self { pod: Some([name, uid].map(String::from)), ..self.clone() }
+    }
+
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { token: token.to_owned(), ..self.clone() }
+    }
+
     /// The code is 0 if the server cannot be reached.
     pub fn send(&self, method: Method, path: &str, content_type: &str, body: &Value) -> Reply {
         let mut request =
             self.http.request(method, format!("{}{path}", self.server)).bearer_auth(&self.token);
         if let Some(user) = &self.user {
             request = request.header("Impersonate-User", user);
+        }
+        for (field, value) in ["name", "uid"].into_iter().zip(self.pod.iter().flatten()) {
+            let header = format!("Impersonate-Extra-authentication.kubernetes.io%2Fpod-{field}");
+            request = request.header(header, value);
         }
         if !body.is_null() {
             request = request.header("Content-Type", content_type).body(body.to_string());
