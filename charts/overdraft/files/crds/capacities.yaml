@@ -327,8 +327,8 @@ spec:
                 - tekton.dev/pipelineRun
                 - run_id
                 description: |-
-                  Pod labels that name a run. A pod that shares a value of one with a pod of the last day is
-                  in flight, and is never refused.
+                  Pod labels that name a run. A pod or a workload that shares a value of one with a pod of the
+                  last day is in flight, and is never refused. The table of engines names more.
                 items:
                   maxLength: 317
                   minLength: 1
