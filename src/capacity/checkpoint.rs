@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Totals, store::Overrides, totals::month_of};
+use super::{Totals, store::Overrides};
 use crate::{
+    cluster::records::month_of,
     engine::{Account, Amount, Millis, Policy},
     metering::{Batch, Meter, MeterAnomalies, MeterError, Metering, PodFacts, Reading},
     workload::Trace,

@@ -25,7 +25,7 @@ pub use store::{
     RecordCheck, StoredCheckpoint,
     archive::{Month, read_month},
 };
-pub use totals::{Totals, month_of};
+pub use totals::Totals;
 
 use self::{anomalies::AnomalyCounters, reconciler::CapacityReconciler, store::Upkeep};
 use crate::{

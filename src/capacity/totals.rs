@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use crate::engine::{Amount, Closed, Millis, Policy, timestamp};
+use crate::engine::{Amount, Closed, Policy};
 
 /// With more namespaces than this, a part is archived before its month ends, to stay small.
 const MAX_NAMESPACES: usize = 2500;
@@ -27,10 +26,6 @@ pub struct Totals {
     /// By namespace, and then by the meter's place in `meters`.
     pub usage: BTreeMap<String, Vec<Amount>>,
     pub meters: Vec<String>,
-}
-
-pub fn month_of(time: Millis) -> String {
-    timestamp(time).to_zoned(TimeZone::UTC).strftime("%Y-%m").to_string()
 }
 
 impl Totals {

@@ -7,6 +7,7 @@
 use std::{collections::BTreeMap, error::Error, io};
 
 use bytes::Bytes;
+use jiff::tz::TimeZone;
 use k8s_openapi::{ByteString, api::core::v1::ConfigMap};
 use kube::{
     ResourceExt,
@@ -19,7 +20,10 @@ use serde::{
 };
 
 use super::{Cluster, describe};
-use crate::api::names;
+use crate::{
+    api::names,
+    engine::{Millis, timestamp},
+};
 
 pub const FORMAT: &str = "2";
 
@@ -134,6 +138,11 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for Packed<T> {
         let bytes = Bytes::deserialize(deserializer)?;
         postcard::from_bytes(&bytes).map(Self).map_err(de::Error::custom)
     }
+}
+
+/// As `2027-01`, in UTC. A record with such a label is deleted when that month is long past.
+pub fn month_of(time: Millis) -> String {
+    timestamp(time).to_zoned(TimeZone::UTC).strftime("%Y-%m").to_string()
 }
 
 /// Empty if the record has no such label.

@@ -16,7 +16,6 @@ use crate::{
         Capacity, names,
         refusal::{Attempts, Refusal, RefusalOutcome},
     },
-    capacity::month_of,
     cluster::{Cluster, Record, RecordError, has_code, records},
     engine::{Class, Reason},
 };
@@ -73,7 +72,7 @@ impl Refusals {
             all.merge(self.rows.iter().cloned());
             let mut record = all.encode(&name)?;
             // It expires by this label. With an owner, a restored backup would be collected at once.
-            let month = month_of(Timestamp::now().as_millisecond());
+            let month = records::month_of(Timestamp::now().as_millisecond());
             record.labels_mut().insert(names::MONTH.into(), month);
             match records::write(cluster, record, stored.and_then(|it| it.resource_version())).await
             {

@@ -12,10 +12,10 @@ use kube::{
 use super::{StoredCheckpoint, format1};
 use crate::{
     api::names,
-    capacity::{Totals, totals::month_of},
+    capacity::Totals,
     cluster::{
         Cluster, Context, Record, RecordError, has_code,
-        records::{self, label},
+        records::{self, label, month_of},
     },
 };
 
