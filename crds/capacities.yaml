@@ -191,9 +191,9 @@ spec:
                   preset: CpuUsage
                 description: What is measured. By default, the CPU that pods use.
                 items:
-                  description: >-
-                    One source of usage. Its series must carry `namespace`; `pod` tells how they
-                    are smoothed.
+                  description: |-
+                    One source of usage: what pods use or reserve, or series that carry `namespace`. What a pod
+                    reserves is charged by the first meter that matches it.
                   properties:
                     counter:
                       description: >-
@@ -210,6 +210,13 @@ spec:
                       maximum: 1000000.0
                       minimum: 0.0
                       type: number
+                    deviceClass:
+                      description: >-
+                        A DeviceClass. Its unit is one device that a ResourceClaim gets from it, for
+                        one second.
+                      maxLength: 253
+                      nullable: true
+                      type: string
                     gauge:
                       description: A PromQL expression, whose value is charged for every second.
                       maxLength: 4096
@@ -221,6 +228,16 @@ spec:
                       maxLength: 32
                       pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
+                    nodeSelector:
+                      additionalProperties:
+                        type: string
+                      description: >-
+                        Counts only the pods on nodes with all of these labels. For the meters of what
+                        pods reserve.
+                      maxProperties: 32
+                      nullable: true
+                      type: object
+                      x-kubernetes-map-type: atomic
                     preset:
                       description: A built-in meter. Its unit is a core, a GiB or a GPU, for one second.
                       enum:
@@ -230,6 +247,13 @@ spec:
                       - MemoryRequests
                       - GpuRequests
                       - null
+                      nullable: true
+                      type: string
+                    resource:
+                      description: >-
+                        An extended resource, such as `google.com/tpu`. Its unit is one of them, for
+                        one second.
+                      maxLength: 317
                       nullable: true
                       type: string
                     smoothAs:
@@ -244,9 +268,22 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: exactly one of preset, counter and gauge must be given
-                    rule: "(has(self.preset) ? 1 : 0) + (has(self.counter) ? 1 : 0) + (has(self.gauge) ? 1 : 0) == 1"
-                maxItems: 8
+                  - message: exactly one of preset, resource, deviceClass, counter and gauge must be given
+                    rule: "[has(self.preset), has(self.resource), has(self.deviceClass), has(self.counter), has(self.gauge)].exists_one(given, given)"
+                  - fieldPath: .nodeSelector
+                    message: >-
+                      must be given only with CpuRequests, MemoryRequests, GpuRequests, resource or
+                      deviceClass
+                    rule: "!has(self.nodeSelector) || has(self.resource) || has(self.deviceClass) || (has(self.preset) && self.preset.endsWith('Requests'))"
+                  - fieldPath: .resource
+                    message: >-
+                      must be an extended resource, such as google.com/tpu; CPU and memory have
+                      presets
+                    rule: "!has(self.resource) || self.resource.matches('^[-a-z0-9.]+/[-A-Za-z0-9_.]+$')"
+                  - fieldPath: .deviceClass
+                    message: must be the name of a DeviceClass, such as fpga.example.com
+                    rule: "!has(self.deviceClass) || self.deviceClass.matches('^[-a-z0-9.]+$')"
+                maxItems: 32
                 minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:

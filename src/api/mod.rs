@@ -1,5 +1,6 @@
 //! The resources of `overdraft.dev/v1alpha1`, from which `crds/` is generated.
 
+pub mod accelerators;
 pub mod capacity;
 pub mod connection_factory;
 pub mod dehydration;

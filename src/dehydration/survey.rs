@@ -170,7 +170,7 @@ impl ReadyPod {
             name: name.to_owned(),
             node: pod.node.clone(),
             since: pod.ready_since?,
-            memory_request: pod.memory_request.value(),
+            memory_request: pod.reservation.requests.size.memory.value(),
         })
     }
 }

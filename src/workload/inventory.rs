@@ -149,14 +149,20 @@ impl NamespaceInventory {
         if self.pods.get(name).is_some_and(|old| old.uid != pod.uid) {
             self.remove_pod(name, now);
         }
-        // A workload's pods have names that sort together, and can share their labels.
+        if let Some(last) = self.pods.get(name) {
+            pod.reservation.follow(&last.reservation, now);
+        }
+        // A workload's pods have names that sort together, and can share their labels and requests.
         let before =
             self.pods.range::<str, _>((Bound::Unbounded, Bound::Included(name))).next_back();
         let after = self.pods.range::<str, _>((Bound::Excluded(name), Bound::Unbounded)).next();
-        if let Some((_, twin)) =
-            before.into_iter().chain(after).find(|(_, it)| it.labels == pod.labels)
-        {
-            pod.labels = twin.labels.clone();
+        for (_, twin) in after.into_iter().chain(before) {
+            if twin.labels == pod.labels {
+                pod.labels = twin.labels.clone();
+            }
+            if twin.reservation.requests == pod.reservation.requests {
+                pod.reservation.requests = twin.reservation.requests.clone();
+            }
         }
         self.runs.add_pod(&self.naming, &pod);
         if let Some(old) = self.pods.insert(name.into(), Box::new(pod)) {

@@ -59,6 +59,8 @@ pub struct Spec {
     pub containers: Vec<Container>,
     pub init_containers: Vec<Container>,
     pub resources: Resources,
+    pub overhead: ResourceList,
+    pub resource_claims: Vec<ClaimRef>,
     pub node_name: String,
     pub scheduling_gates: Option<Vec<Named>>,
     pub restart_policy: String,
@@ -115,8 +117,17 @@ pub struct Container {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Resources {
-    pub requests: BTreeMap<String, Quantity>,
-    pub limits: BTreeMap<String, Quantity>,
+    pub requests: ResourceList,
+    pub limits: ResourceList,
+}
+
+pub type ResourceList = BTreeMap<String, Quantity>;
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ClaimRef {
+    pub resource_claim_name: Option<String>,
+    pub resource_claim_template_name: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -134,6 +145,9 @@ pub struct Status {
     pub phase: String,
     pub container_statuses: Vec<ContainerStatus>,
     pub init_container_statuses: Vec<ContainerStatus>,
+    pub resources: Resources,
+    pub allocated_resources: ResourceList,
+    pub resource_claim_statuses: Vec<ClaimRef>,
     #[serde(rename = "podIPs")]
     pub pod_ips: Vec<PodIp>,
     // A Deployment's or a StatefulSet's:
@@ -160,6 +174,7 @@ pub struct Condition {
     #[serde(rename = "type")]
     pub kind: String,
     pub status: String,
+    pub reason: String,
     pub last_transition_time: Option<Timestamp>,
 }
 
@@ -169,6 +184,8 @@ pub struct ContainerStatus {
     pub name: String,
     pub state: ContainerState,
     pub last_state: ContainerState,
+    pub resources: Resources,
+    pub allocated_resources: ResourceList,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -183,6 +200,7 @@ pub struct ContainerState {
 pub struct Span {
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
+    pub exit_code: i32,
 }
 
 impl Manifest {

@@ -120,6 +120,7 @@ impl Judge<'_> {
         let (old_pod, new_pod) = (&old.pod().spec, &new.pod().spec);
         count(&new.spec) > count(&old.spec)
             || resources::is_raised(old_pod, new_pod, |name| self.spec.meters_resource(name))
+            || (self.spec.meters_claims() && resources::adds_a_claim(old_pod, new_pod))
             || (self.attempt.kind == Kind::DaemonSet && placement::is_widened(old_pod, new_pod))
     }
 

@@ -5,7 +5,7 @@ use core::net::IpAddr;
 use jiff::Timestamp;
 
 use super::{
-    OwnerRef,
+    OwnerRef, Reservation,
     manifest::{self, ContainerState, Manifest},
 };
 use crate::{
@@ -27,7 +27,7 @@ pub struct Pod {
     /// `None` also while it terminates.
     pub ready_since: Option<Millis>,
     pub node: Box<str>,
-    pub memory_request: Quantity,
+    pub reservation: Reservation,
     /// Only a waker's and a gateway's are kept, until it terminates.
     pub addresses: Box<[IpAddr]>,
     /// When it finished or was deleted.
@@ -80,6 +80,7 @@ impl Pod {
 impl From<Manifest> for Pod {
     fn from(manifest: Manifest) -> Self {
         let ready = manifest.condition("Ready").and_then(|it| it.last_transition_time);
+        let (reservation, ended) = (Reservation::of(&manifest), recorded_end(&manifest));
         let Manifest { metadata, spec, status } = manifest;
         let component = metadata.labels.get(names::COMPONENT);
         let is_asked = matches!(component, Some(names::WAKER | names::GATEWAY))
@@ -91,9 +92,6 @@ impl From<Manifest> for Pod {
             .map(|(container, is_init)| PodContainer::new(container, is_init, &status))
             .collect();
         let created = metadata.creation_timestamp.unwrap_or_default();
-        let lives = containers.iter().flat_map(|container| &container.lives);
-        let last_finish = lives.filter_map(|life| life.finished).max();
-        let is_over = matches!(status.phase.as_str(), "Succeeded" | "Failed");
         let mut pod = Self {
             created,
             owner: OwnerRef::of(&metadata),
@@ -103,7 +101,7 @@ impl From<Manifest> for Pod {
                 .filter(|_| metadata.deletion_timestamp.is_none())
                 .map(Timestamp::as_millisecond),
             node: spec.node_name.as_str().into(),
-            memory_request: memory_request(&spec),
+            reservation,
             addresses: status.addresses().filter(|_| is_asked).collect(),
             ended: None,
             gated: spec.has_gate(names::GATE),
@@ -115,20 +113,39 @@ impl From<Manifest> for Pod {
             uid: metadata.uid.into(),
             labels: metadata.labels,
         };
-        if is_over {
-            pod.end(last_finish.unwrap_or(created.as_millisecond()));
+        if let Some(ended) = ended {
+            pod.end(ended);
         }
         pod
     }
 }
 
-/// The pod's own if it has one, or else that of the containers that keep running.
-fn memory_request(spec: &manifest::Spec) -> Quantity {
-    let of = |resources: &manifest::Resources| resources.requests.get("memory").copied();
-    let sidecars = spec.init_containers.iter().filter(|it| it.restart_policy == "Always");
-    let each = spec.containers.iter().chain(sidecars).filter_map(|it| of(&it.resources));
-    let sum = each.map(Quantity::millis).fold(0, u64::saturating_add);
-    of(&spec.resources).unwrap_or(Quantity::from_millis(sum))
+/// Kubernetes cuts off the fraction of a second, which is half of one on average.
+pub fn mid_second(time: Timestamp) -> Millis {
+    time.as_millisecond() + 500
+}
+
+/// When a pod's last container exited for good. The phase shows that only seconds later.
+fn recorded_end(Manifest { metadata, spec, status }: &Manifest) -> Option<Millis> {
+    let all = status.container_statuses.iter().chain(&status.init_container_statuses);
+    let states = all.map(|container| &container.state);
+    let is_running = states.clone().any(|state| state.running.is_some());
+    let is_final = |exit: manifest::Span| match &*spec.restart_policy {
+        "Never" => true,
+        "OnFailure" if exit.exit_code == 0 => true,
+        _ => metadata.deletion_timestamp.is_some(),
+    };
+    let have_exited = !status.container_statuses.is_empty()
+        && !is_running
+        && status.container_statuses.iter().all(|it| it.state.terminated.is_some_and(is_final));
+    if !have_exited && !matches!(&*status.phase, "Succeeded" | "Failed") {
+        return None;
+    }
+    let last_exit = states.filter_map(|state| state.terminated?.finished_at).max();
+    // If the pod never started, or its node was lost, only its conditions tell when it failed.
+    let changes = status.conditions.iter().flatten().filter_map(|it| it.last_transition_time);
+    let end = last_exit.filter(|_| !is_running).or(changes.max()).or(metadata.creation_timestamp);
+    Some(mid_second(end.unwrap_or_default()))
 }
 
 impl PodContainer {
@@ -153,8 +170,7 @@ impl PodContainer {
 impl Life {
     fn of(state: &ContainerState) -> Option<Self> {
         let span = state.running.or(state.terminated)?;
-        // Kubernetes cuts off the fraction of a second, which is half of one on average.
-        let finished = span.finished_at.map(|time| time.as_millisecond() + 500);
+        let finished = span.finished_at.map(mid_second);
         // A container that never started has the epoch as its start.
         let started = span.started_at?.as_millisecond();
         (started > 0).then_some(Self { started, finished })

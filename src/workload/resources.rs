@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::manifest::{Container, Resources, Spec};
+use super::{
+    manifest::{Container, Resources, Spec},
+    requested,
+};
 
 /// No CPU or memory limit is an infinite one, but no GPU limit is no GPU.
 const UNLIMITED_BY_DEFAULT: [&str; 2] = ["cpu", "memory"];
@@ -14,30 +17,15 @@ pub(super) fn is_raised(old: &Spec, new: &Spec, is_metered: impl Fn(&str) -> boo
     let named = all.flat_map(|resources| resources.requests.keys().chain(resources.limits.keys()));
     let names: BTreeSet<&str> = named.map(String::as_str).chain(UNLIMITED_BY_DEFAULT).collect();
     names.into_iter().filter(|name| is_metered(name)).any(|name| {
-        effective_request(new, name) > effective_request(old, name)
+        requested(new, name) > requested(old, name)
             || Limit::of_pod(new, name) > Limit::of_pod(old, name)
     })
 }
 
-/// What the scheduler would reserve: an init container that is no sidecar runs before the rest.
-fn effective_request(spec: &Spec, name: &str) -> u64 {
-    let of = |resources: &Resources| {
-        resources.requests.get(name).or(resources.limits.get(name)).map_or(0, |it| it.millis())
-    };
-    let (sidecars, steps): (Vec<&Container>, Vec<&Container>) =
-        spec.init_containers.iter().partition(|container| container.restart_policy == "Always");
-    let together = spec
-        .containers
-        .iter()
-        .chain(sidecars)
-        .map(|it| of(&it.resources))
-        .fold(0, u64::saturating_add);
-    steps
-        .iter()
-        .map(|it| of(&it.resources))
-        .chain([together, of(&spec.resources)])
-        .max()
-        .unwrap_or(0)
+/// A claim's template cannot be edited, so a pod gets more devices by naming another.
+pub(super) fn adds_a_claim(old: &Spec, new: &Spec) -> bool {
+    let count = |spec: &Spec, claim| spec.resource_claims.iter().filter(|it| *it == claim).count();
+    new.resource_claims.iter().any(|claim| count(new, claim) > count(old, claim))
 }
 
 /// The most that containers may use together. One without a limit outweighs any sum of limits.

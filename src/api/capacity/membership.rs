@@ -2,7 +2,7 @@
 
 use wildmatch::WildMatch;
 
-use super::{CapacitySpec, Preset};
+use super::{CapacitySpec, Meter};
 use crate::api::Labels;
 
 /// Whether `namespace` is one of `patterns`, in which `*` stands for any run of characters.
@@ -26,10 +26,11 @@ impl CapacitySpec {
 
     /// Whether asking for more of a container's `resource` can cost this Capacity more.
     pub fn meters_resource(&self, resource: &str) -> bool {
-        self.meters.iter().filter_map(|meter| meter.preset).any(|preset| match preset {
-            Preset::CpuUsage | Preset::CpuRequests => resource == "cpu",
-            Preset::MemoryUsage | Preset::MemoryRequests => resource == "memory",
-            Preset::GpuRequests => resource.ends_with("/gpu"),
-        })
+        self.meters.iter().any(|meter| meter.counts_resource(resource))
+    }
+
+    /// Whether asking for another ResourceClaim can.
+    pub fn meters_claims(&self) -> bool {
+        self.meters.iter().any(Meter::counts_claims)
     }
 }

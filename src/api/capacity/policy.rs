@@ -86,11 +86,10 @@ impl CapacitySpec {
         require(throttling.delay <= Duration::from_hours(1), "throttling.delay", "at most 1h")?;
         let names: BTreeSet<&str> = self.meters.iter().map(|meter| &*meter.name).collect();
         require(!names.is_empty(), "meters", "given at least one meter")?;
+        require(self.meters.len() <= 32, "meters", "given at most 32 meters")?;
         require(names.len() == self.meters.len(), "meters", "given different names")?;
         for meter in &self.meters {
-            let sources = [meter.preset.is_some(), meter.counter.is_some(), meter.gauge.is_some()];
-            let sources = sources.into_iter().filter(|given| *given).count();
-            require(sources == 1, "meters", "given exactly one of preset, counter and gauge")?;
+            meter.validate_source()?;
             require(
                 (0.0..=1e6).contains(&meter.cu_per_unit),
                 "meters.cuPerUnit",

@@ -74,7 +74,7 @@ pub struct CapacitySpec {
     pub mode: Mode,
     /// What is measured. By default, the CPU that pods use.
     #[serde(default = "default_meters")]
-    #[schemars(length(min = 1, max = 8))]
+    #[schemars(length(min = 1, max = 32))]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
     pub meters: Vec<Meter>,
     /// Rules that give work its class. The first match wins; the built-in classes come after.

@@ -1,2 +1,3 @@
 mod inventory;
 mod new_work;
+mod reservation;

@@ -299,3 +299,38 @@ fn a_sleeping_workload_cannot_grow_unnoticed() {
     shop.add_policy(&[sleeping_web("Dehydrated")]);
     assert_eq!(shop.update(Person, Kind::Deployment, asleep("1"), asleep("2")), Some(Growth));
 }
+
+#[test]
+fn asking_for_more_of_what_a_meter_counts_is_new_work() {
+    let grows = |mut meter: Value, old: Value, new: Value| {
+        meter["name"] = "m".into();
+        let capacity: CapacitySpec = parse(json!({"sku": "F2", "meters": [meter]}));
+        let (old, new) = (&manifest("web", old), &manifest("web", new));
+        let operation = Operation::Update { old, new };
+        let attempt = Attempt {
+            namespace: "shop",
+            kind: Kind::Deployment,
+            requester: Person,
+            operation,
+            throttled_since: None,
+        };
+        start(judge(attempt, &capacity, &empty(), at(NOW))) == Some(Growth)
+    };
+    let (gpus, tpus) = (|| json!({"preset": "GpuRequests"}), || json!({"resource": "a.io/tpu"}));
+    let asking = |resource: &str, count: u32| requesting(json!({"limits": {resource: count}}));
+    for gpu in ["nvidia.com/mig-3g.40gb", "nvidia.com/gpu.shared", "gpu.intel.com/xe"] {
+        assert!(grows(gpus(), asking(gpu, 1), asking(gpu, 2)), "{gpu}");
+        assert!(!grows(tpus(), asking(gpu, 1), asking(gpu, 2)), "{gpu}");
+    }
+    assert!(grows(tpus(), asking("a.io/tpu", 1), asking("a.io/tpu", 2)));
+
+    let claiming = |templates: &[&str]| {
+        let claims: Vec<_> =
+            templates.iter().map(|name| json!({"resourceClaimTemplateName": name})).collect();
+        spec(json!({"replicas": 1, "template": spec(json!({"resourceClaims": claims}))}))
+    };
+    assert!(grows(gpus(), claiming(&["one"]), claiming(&["one", "one"])));
+    assert!(grows(json!({"deviceClass": "a.io"}), claiming(&["one"]), claiming(&["eight"])));
+    assert!(!grows(gpus(), claiming(&["one", "eight"]), claiming(&["one"])));
+    assert!(!grows(tpus(), claiming(&[]), claiming(&["one"])));
+}
