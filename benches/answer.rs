@@ -18,7 +18,7 @@ use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
     engine::{Millis, Smoothing},
-    metering::{Meter, MeterReader, PodFacts},
+    metering::{Meter, MeterReader, PodFacts, Reading},
     prometheus::{Client, Connection},
 };
 use serde_json::json;
@@ -103,10 +103,11 @@ fn measure(url: &str, pods: usize) {
             START,
             START,
         );
-        let reading = MeterReader::new(client.clone(), policy.timepoint, 120_000)
-            .read(&meters, &checkpoint.metering, START, NOW)
-            .await;
-        assert_eq!(checkpoint.book(&policy, &meters, &reading.unwrap(), Unknown).timepoints, 1);
+        let mut reader =
+            MeterReader::new(client.clone(), meters[0].clone(), policy.timepoint, 120_000);
+        let read = reader.read(&checkpoint.metering.namespaces(), START, NOW).await;
+        let reading = Reading::new(vec![read.into()], START, NOW, &policy);
+        assert_eq!(checkpoint.book(&policy, &meters, &reading, Unknown).timepoints, 1);
         assert!(checkpoint.account.total_usage() > 0);
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();

@@ -10,7 +10,6 @@ mod server;
 
 use std::sync::Arc;
 
-use jiff::Timestamp;
 use prometheus::{CounterVec, HistogramVec};
 use serde_json::Value;
 
@@ -23,7 +22,10 @@ use self::{
 };
 use crate::{
     cluster::Cache,
-    runtime::metrics::{self, Registry},
+    runtime::{
+        clock,
+        metrics::{self, Registry},
+    },
     workload::Requester,
 };
 
@@ -72,7 +74,7 @@ impl Webhook {
 
     fn review(&self, request: &AdmissionRequest) -> Value {
         let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
-        let now = Timestamp::now();
+        let now = clock::now();
         let username = &request.user_info.username;
         let decided = if *username == self.own_username {
             Ok(None)

@@ -8,7 +8,8 @@ use tokio::time::Instant;
 use super::{checkpoint::Booked, events::Note};
 use crate::{
     cluster::Severity,
-    engine::cu_seconds,
+    engine::{cu_seconds, timestamp},
+    metering::Refused,
     runtime::metrics::{self, Error, Registry},
 };
 
@@ -18,6 +19,7 @@ pub(super) struct AnomalyCounters {
     dropped_samples: CounterVec,
     unmeasured_seconds: CounterVec,
     late_usage: CounterVec,
+    skipped_seconds: CounterVec,
 }
 
 impl AnomalyCounters {
@@ -36,11 +38,20 @@ impl AnomalyCounters {
                 "meter_late_cu_seconds_total",
                 "Usage that came too late to make debt",
             )?,
+            skipped_seconds: counter(
+                "meter_skipped_seconds_total",
+                "Time that was skipped because Prometheus would not answer for it",
+            )?,
         })
     }
 
     pub fn retain(&self, is_capacity: impl Fn(&str) -> bool) {
-        for counter in [&self.dropped_samples, &self.unmeasured_seconds, &self.late_usage] {
+        for counter in [
+            &self.dropped_samples,
+            &self.unmeasured_seconds,
+            &self.late_usage,
+            &self.skipped_seconds,
+        ] {
             metrics::retain(counter, "capacity", &is_capacity);
         }
     }
@@ -83,6 +94,12 @@ impl AnomalyLog {
                 "{late:.0} CU-seconds arrived after a gap; they are billed, but make no debt"
             );
             report(&counters.late_usage, late, "LateUsage", text);
+            for Refused { time, cause } in &found.skipped {
+                let (from, to) = (timestamp(time.start), timestamp(time.end));
+                let text = format!("skipped the time from {from} to {to}: {cause}");
+                let seconds = (time.end - time.start) as f64 / 1000.0;
+                report(&counters.skipped_seconds, seconds, "UsageSkipped", text);
+            }
         }
         notes
     }

@@ -40,9 +40,11 @@ pub struct Checkpoint {
 #[derive(Default)]
 pub struct Booked {
     pub timepoints: usize,
+    /// Closed timepoints that a meter has caught up on.
+    pub late_timepoints: usize,
     /// There is more to book at once.
     pub is_behind: bool,
-    pub fault: Option<MeterError>,
+    pub faults: Vec<MeterError>,
     /// By meter.
     pub anomalies: Vec<(String, MeterAnomalies)>,
 }
@@ -70,6 +72,13 @@ impl Checkpoint {
         self.start_new_totals_if_due();
     }
 
+    /// Goes on from `now` with the same debt, after a clock that was ahead has closed timepoints.
+    pub fn rewind(&mut self, policy: &Policy, now: Millis) {
+        self.account.resume(policy, policy.timepoint, now);
+        self.metering.rewind(self.account.closed_until());
+        self.start_new_totals_if_due();
+    }
+
     /// Closes every timepoint that `reading` is complete for.
     pub fn book(
         &mut self,
@@ -82,6 +91,9 @@ impl Checkpoint {
         let mut batch = Batch::new(meters, reading, &mut metering, &pods);
         // It may hold a lock, and closing can take a while.
         drop(pods);
+        let late_timepoints = batch.catch_up(&mut self.account, policy, |usage| {
+            self.totals.add_usage(usage.namespace, usage.meter, usage.amount);
+        });
         let mut timepoints = 0;
         while timepoints < MAX_TIMEPOINTS {
             let closed = batch.close_next(&mut self.account, policy, |usage| {
@@ -94,12 +106,12 @@ impl Checkpoint {
             timepoints += 1;
         }
         let closed_until = self.account.closed_until();
-        let is_behind = timepoints == MAX_TIMEPOINTS || (timepoints > 0 && batch.is_behind());
-        let fault = batch.fault(closed_until);
+        let is_behind = timepoints == MAX_TIMEPOINTS || batch.is_behind();
+        let faults = batch.faults();
         let anomalies = batch.finish(closed_until).into_iter();
         let anomalies = anomalies.map(|(meter, it)| (meter.to_owned(), it)).collect();
         self.metering = metering;
-        Booked { timepoints, is_behind, fault, anomalies }
+        Booked { timepoints, late_timepoints, is_behind, faults, anomalies }
     }
 
     fn start_new_totals_if_due(&mut self) {

@@ -9,7 +9,7 @@ use super::Checkpoint;
 use crate::{
     api::Capacity,
     cluster::{Events, Severity, status},
-    engine::{Amount, cu_seconds},
+    engine::{Amount, cu_seconds, timestamp},
 };
 
 /// An Event that is ready to publish.
@@ -37,6 +37,14 @@ pub(super) fn resumed(checkpoint: &Checkpoint) -> Note {
         cu_hours(checkpoint.account.outstanding())
     );
     Note { severity: Severity::Normal, reason: "LedgerResumed", text }
+}
+
+pub(super) fn rewound(checkpoint: &Checkpoint) -> Note {
+    let text = format!(
+        "The ledger was closed until {}, which is still to come. It goes on from now, with its debt",
+        timestamp(checkpoint.account.closed_until())
+    );
+    Note { severity: Severity::Warning, reason: "LedgerRewound", text }
 }
 
 /// Tells what has changed between two statuses.
@@ -77,6 +85,7 @@ pub(super) fn announce(events: &Events, old: &Capacity, new: &Capacity) {
     let watched = [
         ("Ready", true),
         ("MetricsAvailable", true),
+        ("FullyMetered", true),
         ("Recorded", true),
         ("Undersized", false),
         ("NamespaceConflict", false),

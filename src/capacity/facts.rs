@@ -3,7 +3,7 @@
 use parking_lot::RwLockReadGuard;
 
 use crate::{
-    api::{Labels, capacity::ClassRule},
+    api::{Capacity, Labels},
     cluster::ClusterView,
     engine::{Millis, Smoothing},
     metering::{PodFacts, Run},
@@ -12,7 +12,7 @@ use crate::{
 
 pub(super) struct CachedPods<'a> {
     pub state: RwLockReadGuard<'a, ClusterView>,
-    pub rules: &'a [ClassRule],
+    pub capacity: &'a Capacity,
 }
 
 impl PodFacts for CachedPods<'_> {
@@ -20,11 +20,15 @@ impl PodFacts for CachedPods<'_> {
         let (workspace, none) = (self.state.inventory.get(namespace), Labels::default());
         let unknown = Work { namespace, kind: "", labels: &none, is_batch: false };
         let work = workspace.pod(pod).map_or(unknown, |pod| workspace.work_of(namespace, pod));
-        classify(self.rules, work).smoothing
+        classify(&self.capacity.spec.classes, work).smoothing
     }
 
     fn ended(&self, namespace: &str, pod: &str) -> Option<Millis> {
         self.state.inventory.get(namespace).pod(pod)?.ended
+    }
+
+    fn owns_vanished(&self, namespace: &str) -> bool {
+        self.state.capacity_of_vanished(namespace) == self.capacity.metadata.name.as_deref()
     }
 
     fn each_run(&self, namespace: &str, visit: &mut dyn FnMut(&str, &str, Run)) {

@@ -25,10 +25,13 @@ use crate::{
         has_code,
     },
     engine::{Millis, Policy},
+    runtime::clock,
 };
 
 /// The status waits for the archive no longer than this.
 const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(5);
+/// How far the clocks of two machines may differ without a fault.
+const CLOCK_SKEW: Millis = 60_000;
 const UNREADABLE: &str = "CheckpointUnreadable";
 
 pub(super) struct CapacityReconciler {
@@ -52,7 +55,7 @@ struct Loaded {
 }
 
 fn now() -> Millis {
-    Timestamp::now().as_millisecond()
+    clock::now().as_millisecond()
 }
 
 impl Reconciler for CapacityReconciler {
@@ -102,7 +105,10 @@ impl CapacityReconciler {
         let is_saved = stored.as_ref().is_some_and(|checkpoint| checkpoint.uid == uid);
         let mut checkpoint = match stored {
             None => Checkpoint::new(policy, now()),
-            Some(checkpoint) if is_saved => checkpoint,
+            Some(checkpoint) if is_saved => {
+                self.poller.watched_since = now();
+                checkpoint
+            }
             Some(mut checkpoint) => {
                 checkpoint.resume(policy, now());
                 notes.push(events::resumed(&checkpoint));
@@ -124,6 +130,12 @@ impl CapacityReconciler {
         let (controller, name) = (self.controller.clone(), capacity.name_any());
         let (context, checkpoint) = (&controller.context, &mut loaded.checkpoint);
         checkpoint.account.adopt(policy);
+        if is_ahead_of_time(checkpoint) {
+            loaded.notes.push(events::rewound(checkpoint));
+            checkpoint.rewind(policy, now());
+            loaded.is_saved = false;
+            self.poller.reset();
+        }
         let booked = self.poller.book(checkpoint, capacity, policy, &context.cache);
         loaded.notes.extend(self.anomalies.record(&controller.anomalies, &name, &booked));
         // A read in progress may have asked only about the members of its time.
@@ -133,7 +145,7 @@ impl CapacityReconciler {
             overrides::apply(checkpoint, capacity, policy, &mut loaded.notes) || members_changed;
         self.poller.read_if_due(checkpoint, capacity, policy, now());
 
-        loaded.is_saved &= !is_urgent && booked.timepoints == 0;
+        loaded.is_saved &= !is_urgent && booked.timepoints + booked.late_timepoints == 0;
         if loaded.is_saved && loaded.confirmed_at + 2 * self.poller.ticks.period < now() {
             // No timepoint is closing, so no save would notice that the record has gone.
             let _turn = context.api_turns.acquire().await;
@@ -175,14 +187,17 @@ impl CapacityReconciler {
             )
         });
         let unreadable = self.controller.records.fault_of(&capacity.name_any());
+        let is_clock_behind =
+            clock::of_api_server().is_some_and(|it| now() + CLOCK_SKEW < it.as_millisecond());
         let report = Report {
+            is_clock_behind,
             capacity,
             policy,
             metrics: self.poller.health.as_ref(),
             save_fault: loaded.save_fault.as_ref(),
             record_fault: loaded.archive_fault.clone().or(trimmed).or(unreadable),
         };
-        report.status(&loaded.checkpoint, &self.controller.context.cache.read(), Timestamp::now())
+        report.status(&loaded.checkpoint, &self.controller.context.cache.read(), clock::now())
     }
 }
 
@@ -237,6 +252,12 @@ impl Loaded {
         });
         Ok(())
     }
+}
+
+/// By both clocks: if only one has fallen behind, the ledger would book the same time again.
+fn is_ahead_of_time(checkpoint: &Checkpoint) -> bool {
+    let later = clock::of_api_server().map(|server| server.max(Timestamp::now()));
+    later.is_some_and(|now| now.as_millisecond() + CLOCK_SKEW < checkpoint.account.closed_until())
 }
 
 /// Returns whether they changed.

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{Checkpoint, overrides, restraint::unslowed_pods};
+use super::{Checkpoint, overrides, poller::MeterHealth, restraint::unslowed_pods};
 use crate::{
     api::{
         Capacity,
@@ -16,6 +16,7 @@ use crate::{
         status::{self, Conditions},
     },
     engine::{Amount, CU_SECOND, Load, Millis, Policy, Stage, Throttle},
+    runtime::clock,
 };
 
 const TOP_WORKSPACES: usize = 10;
@@ -41,7 +42,8 @@ pub(super) struct Report<'a> {
     pub capacity: &'a Capacity,
     pub policy: &'a Policy,
     /// `None` until Prometheus has been asked.
-    pub metrics: Option<&'a Result<(), Fault>>,
+    pub metrics: Option<&'a MeterHealth>,
+    pub is_clock_behind: bool,
     pub save_fault: Option<&'a Fault>,
     /// What is wrong with the Capacity's records, though it does not stop enforcement.
     pub record_fault: Option<Fault>,
@@ -143,12 +145,13 @@ impl Report<'_> {
                 ),
             );
         }
-        if let Some(metrics) = self.metrics {
-            let fault = metrics.as_ref().err();
-            set(
-                "MetricsAvailable",
-                unless(fault, "Answered", "Prometheus answers for every meter"),
-            );
+        if self.is_clock_behind {
+            let message =
+                "The leader's clock is behind the API server's, and the ledger waits for it";
+            set("MetricsAvailable", (false, "ClockBehind", message));
+        } else if let Some(MeterHealth { fault, gap }) = self.metrics {
+            set("MetricsAvailable", unless(fault.as_ref(), "Answered", "Every meter answers"));
+            set("FullyMetered", unless(gap.as_ref(), "NoGap", "No usage is known to be missed"));
         }
         set(
             "Saturated",
@@ -265,7 +268,7 @@ pub(super) fn without_ledger(capacity: &Capacity, fault: &Fault) -> CapacityStat
     let mut status = capacity.status.clone().unwrap_or_default();
     let mut conditions = conditions_of(capacity);
     conditions.set("Ready", false, fault.reason, &fault.message);
-    let has_expired = status.throttle.as_ref().is_some_and(|it| it.expires_at <= Timestamp::now());
+    let has_expired = status.throttle.as_ref().is_some_and(|it| it.expires_at <= clock::now());
     if fault.reason != WRITE_FAILED || has_expired {
         // The figures go too, or they would show a debt that nothing enforces.
         status = CapacityStatus { last_closed_time: status.last_closed_time, ..Default::default() };

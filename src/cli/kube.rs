@@ -11,9 +11,8 @@ use kube::{
 
 use super::Error;
 use crate::{
-    api::{Capacity, names},
+    api::{Capacity, capacity::is_namespace, names},
     cluster::Cluster,
-    simulate::is_namespace,
 };
 
 #[derive(clap::Args)]

@@ -10,14 +10,17 @@ use serde::Deserialize;
 
 use super::{Error, block_on, output::progress_bar};
 use crate::{
-    api::{self, Capacity, Duration, capacity::CapacitySpec},
+    api::{
+        self, Capacity, Duration,
+        capacity::{CapacitySpec, is_namespace},
+    },
     engine::{Class, Millis, Policy},
     prometheus::{Client, Connection},
     simulate::{
         Usage,
         file::{self, DecimalMark, Mapping},
         history::{History, HistoryError},
-        is_namespace, longest_span,
+        longest_span,
     },
 };
 

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
+use futures::TryFutureExt;
+use hyper::{Response, header::DATE};
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use k8s_openapi::{NamespaceResourceScope, api::authentication::v1::SelfSubjectReview};
-use kube::{Api, Client, Config, Resource, api::PostParams};
+use kube::{Api, Client, Config, Resource, api::PostParams, client::ClientBuilder};
+use tower::util::MapFutureLayer;
 
-use crate::runtime::Causes;
+use crate::runtime::{Causes, clock};
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -21,10 +25,10 @@ impl Cluster {
     pub fn connect(mut config: Config, namespace: String) -> Result<Self, kube::Error> {
         // By default a 429 or 503 is retried for minutes, long after a write has become stale.
         config.default_retry = false;
-        let watcher = Client::try_from(config.clone())?;
+        let watcher = client(config.clone())?;
         config.read_timeout = Some(Duration::from_secs(30));
         config.reset_reader_on_write = true;
-        Ok(Self { client: Client::try_from(config)?, watcher, namespace })
+        Ok(Self { client: client(config)?, watcher, namespace })
     }
 
     /// The objects of one kind in Overdraft's own namespace.
@@ -45,6 +49,19 @@ impl Cluster {
             self.all().create(&PostParams::default(), &SelfSubjectReview::default()).await?;
         Ok(review.status.and_then(|status| status.user_info?.username).unwrap_or_default())
     }
+}
+
+/// Sets the clock by each answer.
+fn client(config: Config) -> Result<Client, kube::Error> {
+    fn read_date<B>(response: &Response<B>) -> Option<Timestamp> {
+        DateTimeParser::new().parse_timestamp(response.headers().get(DATE)?).ok()
+    }
+
+    let layer = MapFutureLayer::new(|answer| {
+        let set_clock = clock::compare();
+        TryFutureExt::inspect_ok(answer, |response| read_date(response).map_or((), set_clock))
+    });
+    Ok(ClientBuilder::try_from(config)?.with_layer(&layer).build())
 }
 
 /// The API server's own words, if it had any.

@@ -3,7 +3,6 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use jiff::Timestamp;
 use kube::{
     Api, Resource, ResourceExt,
     api::{ApiResource, DynamicObject, ObjectMeta, Patch, PatchParams},
@@ -19,7 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
 use super::{Context, Resources, describe, has_code, resources::Unreadable, status::Conditions};
-use crate::{api::names, engine::Millis};
+use crate::{api::names, engine::Millis, runtime::clock};
 
 const MIN_BACKOFF: Duration = Duration::from_millis(500);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
@@ -244,6 +243,6 @@ async fn edited<K: Resource>(mut latest: Receiver<Arc<K>>, known: &K) {
 
 fn time_until(time: Millis) -> Duration {
     // One more, because a timer may fire a moment before the clock agrees.
-    let left = time.saturating_sub(Timestamp::now().as_millisecond()).saturating_add(1);
+    let left = time.saturating_sub(clock::now().as_millisecond()).saturating_add(1);
     Duration::from_millis(left.try_into().unwrap_or(0))
 }

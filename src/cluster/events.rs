@@ -1,6 +1,5 @@
 //! Publishes Events in the background, so that nothing waits for one.
 
-use jiff::Timestamp;
 use k8s_openapi::{
     api::{core::v1::ObjectReference, events::v1::Event},
     apimachinery::pkg::apis::meta::v1::MicroTime,
@@ -12,7 +11,7 @@ use kube::{
 use tokio::{sync::mpsc, task::JoinSet};
 
 use super::describe;
-use crate::api::names;
+use crate::{api::names, runtime::clock};
 
 const MAX_QUEUED: usize = 256;
 /// The API server's limit.
@@ -59,7 +58,7 @@ impl Events {
                 namespace: regarding.namespace.clone().or(Some("default".into())),
                 ..ObjectMeta::default()
             },
-            event_time: Some(MicroTime(Timestamp::now())),
+            event_time: Some(MicroTime(clock::now())),
             type_: Some(format!("{severity:?}")),
             action: Some(reason.to_owned()),
             reason: Some(reason.to_owned()),

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{Cluster, describe, has_code};
-use crate::api::names;
+use crate::{api::names, runtime::clock};
 
 /// How long this replica may still act as the leader.
 #[derive(Clone, Default)]
@@ -118,8 +118,7 @@ impl Election {
 
     async fn claim(&self) -> Result<bool, kube::Error> {
         let lease = self.api.get_opt(names::OPERATOR).await?.unwrap_or_default();
-        let claim =
-            self.candidate.lock().claim(lease, self.duration, Instant::now(), Timestamp::now());
+        let claim = self.candidate.lock().claim(lease, self.duration, Instant::now(), clock::now());
         let Some(lease) = claim else { return Ok(false) };
         match lease.metadata.resource_version {
             Some(_) => self.api.replace(names::OPERATOR, &PostParams::default(), &lease).await?,
@@ -182,7 +181,7 @@ fn holder(spec: &LeaseSpec, age: Duration) -> Option<&String> {
 /// The replica that leads now, if any. This machine's clock may be up to `skew` ahead of the leader's.
 pub async fn leader(cluster: &Cluster, skew: Duration) -> Result<Option<String>, kube::Error> {
     let lease = cluster.own::<Lease>().get_opt(names::OPERATOR).await?;
-    Ok(lease.and_then(|lease| holder_at(&lease.spec?, Timestamp::now() - skew).cloned()))
+    Ok(lease.and_then(|lease| holder_at(&lease.spec?, clock::now() - skew).cloned()))
 }
 
 fn holder_at(spec: &LeaseSpec, now: Timestamp) -> Option<&String> {

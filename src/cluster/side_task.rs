@@ -29,6 +29,10 @@ impl<T: Send + 'static> SideTask<T> {
         self.0.is_some()
     }
 
+    pub fn is_running(&mut self) -> bool {
+        self.is_started() && self.finished().now_or_never().is_none()
+    }
+
     /// Resolves when there is a result to take.
     pub async fn finished(&mut self) {
         match &mut self.0 {

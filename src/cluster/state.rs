@@ -11,8 +11,13 @@ use serde::Deserialize;
 
 use super::network::Network;
 use crate::{
-    api::{Capacity, Labels, names::Marks},
+    api::{
+        Capacity, Labels,
+        capacity::{is_namespace, matches_any},
+        names::Marks,
+    },
     engine::{Class, Millis, Throttle, Verdict, verdict},
+    runtime::clock,
     workload::Inventory,
 };
 
@@ -49,7 +54,7 @@ pub struct Namespace {
 impl Namespace {
     fn note_move_from(&mut self, owner: Option<&Arc<str>>) {
         if self.claims.first() != owner && (owner.is_some() || self.moved_at.is_some()) {
-            self.moved_at = Some(Timestamp::now().as_millisecond());
+            self.moved_at = Some(clock::now().as_millisecond());
         }
     }
 }
@@ -74,6 +79,14 @@ impl ClusterView {
     /// The Capacity that `namespace` belongs to.
     pub fn capacity_of(&self, namespace: &str) -> Option<&Arc<Capacity>> {
         self.capacities.get(self.namespaces.get(namespace)?.claims.first()?)
+    }
+
+    /// The Capacity that would have `namespace` by its name alone, if that does not exist.
+    pub fn capacity_of_vanished(&self, namespace: &str) -> Option<&str> {
+        let has_vanished = is_namespace(namespace) && !self.namespaces.contains_key(namespace);
+        let all = self.capacities.iter().filter(|_| has_vanished);
+        let claims = all.filter(|(_, it)| matches_any(&it.spec.namespaces, namespace));
+        claims.min_by_key(|(_, it)| it.creation_timestamp()).map(|(name, _)| &**name)
     }
 
     /// The unreadable Capacity that `namespace` was last marked as belonging to.

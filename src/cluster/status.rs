@@ -7,7 +7,7 @@ use k8s_openapi::{
 };
 
 use super::{Events, Severity};
-use crate::api::names;
+use crate::{api::names, runtime::clock};
 
 /// Messages quote other programs, which may say a lot.
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -36,7 +36,7 @@ impl<'a> Conditions<'a> {
     fn push(&mut self, kind: &str, status: &str, reason: &str, message: &str) {
         let unchanged = find(self.previous, kind).filter(|previous| previous.status == status);
         // The API keeps whole seconds, and a status must equal what is read back.
-        let now = || Time(Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default());
+        let now = || Time(Timestamp::from_second(clock::now().as_second()).unwrap_or_default());
         self.list.push(Condition {
             type_: kind.to_owned(),
             status: status.to_owned(),

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::{
@@ -11,6 +10,7 @@ use crate::{
         connection_factory::{Measure, Threshold},
     },
     prometheus::{self, Client, Query, selector},
+    runtime::clock,
 };
 
 /// Twice the longest usual scrape interval. Prometheus itself looks back five minutes.
@@ -83,7 +83,7 @@ impl Backlog {
 /// Summed here and not in PromQL, so that a series that is scraped twice counts once.
 async fn sum(prometheus: &Client, measure: Measure, selector: String) -> Result<f64, Fault> {
     let expression = format!("{selector} and timestamp({selector}) > time() - {FRESH_SECONDS}");
-    let query = Query::Instant { expression, at: Timestamp::now().as_millisecond() };
+    let query = Query::Instant { expression, at: clock::now().as_millisecond() };
     let answer = prometheus::within(READ_TIMEOUT, prometheus.query(query)).await?;
     let values = answer.series().iter().filter_map(|series| Some(series.samples.last()?.value));
     let total = values.filter(|value| value.is_finite() && *value >= 0.0).reduce(|a, b| a + b);

@@ -24,6 +24,7 @@ use crate::{
         has_code,
         owned::{ADMIN_PORT, Error, Owned, Owner, Pods, Rollout},
     },
+    runtime::clock,
 };
 
 pub const COMPONENT: &str = names::GATEWAY;
@@ -156,8 +157,7 @@ pub async fn refresh_pods(client: &Client, config: &GatewayConfig) -> Result<(),
     tokio::time::sleep(Duration::from_millis(200)).await;
     let pods = Api::<Pod>::namespaced(client.clone(), &config.namespace);
     let selector = format!("{}={COMPONENT},{}={}", names::COMPONENT, names::OWNER, config.name);
-    let stamp =
-        json!({"metadata": {"annotations": {names::CONFIGURED_AT: jiff::Timestamp::now()}}});
+    let stamp = json!({"metadata": {"annotations": {names::CONFIGURED_AT: clock::now()}}});
     for pod in pods.list_metadata(&ListParams::default().labels(&selector)).await? {
         let name = pod.metadata.name.unwrap_or_default();
         match pods.patch_metadata(&name, &PatchParams::default(), &Patch::Merge(&stamp)).await {

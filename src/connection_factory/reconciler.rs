@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use jiff::Timestamp;
 use kube::{Resource, ResourceExt};
 use tokio::{
     sync::watch::{Receiver, channel},
@@ -32,6 +31,7 @@ use crate::{
         status,
     },
     engine::Millis,
+    runtime::clock,
 };
 
 /// How often Prometheus and the gateway's pods are asked.
@@ -91,7 +91,7 @@ impl Reconciler {
             backlog.armed_by.is_some(),
             capacity,
             self.told.as_ref(),
-            Timestamp::now(),
+            clock::now(),
         )
     }
 
@@ -134,7 +134,7 @@ impl driver::Reconciler for Reconciler {
             self.controller.metrics.count_error(error.reason());
             tracing::warn!(%error, "cannot make the gateway's objects");
         }
-        let now = Timestamp::now().as_millisecond();
+        let now = clock::now().as_millisecond();
         let seen = self.history.observe(&factory.spec.thresholds, &backlog, &replicas, now);
         let status = report::status(factory, &seen, &config, &admitted, &rollout);
         self.series.show(&status.conditions);

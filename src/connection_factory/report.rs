@@ -1,7 +1,5 @@
 //! A ConnectionFactory's status.
 
-use jiff::Timestamp;
-
 use super::{
     figures,
     growth::Trend,
@@ -22,6 +20,7 @@ use crate::{
         status::{Conditions, find},
     },
     engine::Verdict,
+    runtime::clock,
 };
 
 /// What one condition is to say.
@@ -111,7 +110,7 @@ pub fn status(
         figures: old.figures.clone(),
         conditions: conditions.finish(),
     };
-    let measured = figures::measure(spec, seen, Timestamp::now());
+    let measured = figures::measure(spec, seen, clock::now());
     if new != old || figures::are_due(&old.figures, &measured) {
         new.figures = measured;
     }
@@ -164,7 +163,7 @@ fn armed(config: &GatewayConfig, seen: &Observation) -> State {
         let field = measure.field();
         let message = format!("{field} went above high, and not every measure is below low{but}");
         State::yes(measure.reason(), message)
-    } else if matches!(config.verdict(Timestamp::now()), Verdict::Slow(_)) {
+    } else if matches!(config.verdict(clock::now()), Verdict::Slow(_)) {
         let message = format!("Capacity {:?} throttles this namespace{but}", config.capacity);
         State::yes("Capacity", message)
     } else if seen.backlog.fault.is_some()

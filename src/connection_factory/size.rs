@@ -1,7 +1,6 @@
 //! The webhook passes Overdraft's own writes, so a gateway's growth is judged here, as that of a
 //! tenant's own Deployment would be.
 
-use jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::Value;
 
@@ -9,6 +8,7 @@ use crate::{
     api::{ConnectionFactory, connection_factory::Size},
     cluster::ClusterView,
     engine::{Class, Reason, Verdict},
+    runtime::clock,
     workload::{Attempt, Kind, Manifest, Operation, Requester, WorkStatus, judge},
 };
 
@@ -36,7 +36,7 @@ pub fn admit(
     deployment: impl Fn(&Size) -> Value,
     state: &ClusterView,
 ) -> Admitted {
-    let (wanted, now) = (wanted(factory), Timestamp::now());
+    let (wanted, now) = (wanted(factory), clock::now());
     let refusal = || {
         let namespace = &factory.namespace()?;
         let capacity = state.capacity_of(namespace)?;

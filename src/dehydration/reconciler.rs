@@ -25,6 +25,7 @@ use crate::{
     },
     engine::Millis,
     prometheus,
+    runtime::clock,
 };
 
 const ROUND: Millis = 1000;
@@ -65,7 +66,7 @@ impl Reconciler for PolicyReconciler {
         }
         let has_fresh_samples =
             self.read.take_result().map(|read| self.measurements.update(read)).is_some();
-        let now = Timestamp::now();
+        let now = clock::now();
         let (mut survey, debt_percent) = {
             let view = self.controller.context.cache.read();
             let capacity = view.capacity_of(&policy.namespace().unwrap_or_default());
@@ -101,7 +102,7 @@ impl Reconciler for PolicyReconciler {
         let status = report.status(round.run(&mut self.memories).await);
         self.controller.metrics.show(policy);
         // On the second, so that policies that ask Prometheus the same share one query.
-        let next_second = (Timestamp::now().as_millisecond() / ROUND + 1) * ROUND;
+        let next_second = (clock::now().as_millisecond() / ROUND + 1) * ROUND;
         Round { status: Some(status), next: Next::At(next_second) }
     }
 
@@ -131,7 +132,7 @@ impl PolicyReconciler {
             read: SideTask::default(),
             last_read: None,
             memories: HashMap::new(),
-            waker_seen: Timestamp::now(),
+            waker_seen: clock::now(),
             waker_fault: None,
             retry_waker_at: Timestamp::MIN,
         }
@@ -139,7 +140,7 @@ impl PolicyReconciler {
 
     /// Returns whether it has started the first read for this spec.
     fn read_if_due(&mut self, policy: &DehydrationPolicy, period: Millis) -> bool {
-        let (now, generation) = (Timestamp::now().as_millisecond(), policy.metadata.generation);
+        let (now, generation) = (clock::now().as_millisecond(), policy.metadata.generation);
         let current = ReadPeriod { index: now / period, generation };
         let is_first = self.last_read.is_none_or(|last| last.generation != generation);
         if is_first || (self.last_read != Some(current) && !self.read.is_started()) {

@@ -5,6 +5,7 @@ use super::{
     class::Smoothing,
     forecast::Forecast,
     hysteresis,
+    late::Unused,
     ledger::Ledger,
     policy::Policy,
     stage::{Load, Stage},
@@ -26,6 +27,8 @@ pub struct Account {
     pub(crate) surging: bool,
     pub(crate) trend: Trend,
     pub(crate) workspaces: Workspaces,
+    /// Kept only while late usage is expected.
+    pub(crate) unused: Option<Unused>,
 }
 
 /// What happened when a timepoint closed.
@@ -74,7 +77,11 @@ impl Account {
 
         let sku_during = self.sku(policy);
         let provided = sku_during.provides(policy.timepoint);
+        let carried = self.ledger.carry();
         let smoothed = self.ledger.settle(provided);
+        if let Some(unused) = &mut self.unused {
+            unused.add(end, (provided - carried - smoothed).max(0));
+        }
 
         let interactive = std::mem::take(&mut self.interactive);
         let background = std::mem::take(&mut self.background);
@@ -107,7 +114,7 @@ impl Account {
         let idle = (time - self.closed_until).max(0) / policy.timepoint;
         self.ledger.settle_idle(idle as usize, policy.sku.provides(policy.timepoint));
         self.closed_until = policy.timepoint_start(time);
-        (self.autoscaler.raised_to, self.trend) = (None, Trend::default());
+        (self.autoscaler.raised_to, self.trend, self.unused) = (None, Trend::default(), None);
         self.workspaces.close(None, self.closed_until);
     }
 

@@ -106,6 +106,10 @@ impl Ledger {
         self.raise(1, (cost - share * span as Amount) as usize);
     }
 
+    pub fn add_to_carry(&mut self, amount: Amount) {
+        self.carry += amount;
+    }
+
     /// Adds `height` to each of the next `run` timepoints.
     fn raise(&mut self, height: Amount, run: usize) {
         if height == 0 || run == 0 {

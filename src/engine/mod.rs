@@ -8,6 +8,7 @@ mod dehydration;
 mod flow;
 mod forecast;
 mod hysteresis;
+mod late;
 mod ledger;
 mod policy;
 mod rolling_day;
@@ -32,6 +33,7 @@ pub use verdict::{Block, Cause, Lift, Reason, Throttle, Verdict, verdict};
 pub(crate) mod state {
     pub use super::{
         autoscaler::Autoscaler,
+        late::Unused,
         ledger::Ledger,
         rolling_day::{Mark, RollingDay},
         trend::Trend,

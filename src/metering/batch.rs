@@ -1,43 +1,28 @@
-//! Turns a reading into closed timepoints, for as many as it is complete for.
+//! Books a reading, for as many timepoints as it is complete for.
+//!
+//! Meters are independent. One that fails falls behind the ledger, and catches up when it returns.
 
 use super::{
-    Meter, MeterError, Metering, PodFacts, Reading,
-    meter::{MeterKind, gauge_step},
+    Meter, MeterAnomalies, MeterError, MeterReading, Metering, PodFacts, Reading, SeriesUsage,
+    source::{Readiness, Source},
     tracks::Tracks,
 };
-use crate::{
-    engine::{Account, Amount, Closed, Millis, Policy, Smoothing},
-    prometheus::Error,
-};
-
-/// What one series used in a timepoint.
-#[derive(Clone, Copy, Debug)]
-pub struct SeriesUsage<'a> {
-    pub namespace: &'a str,
-    pub pod: &'a str,
-    pub meter: &'a str,
-    pub smoothing: Smoothing,
-    pub amount: Amount,
-    /// The part of `amount` that made no debt.
-    pub late: Amount,
-}
-
-/// What one meter could not charge as usual, in the timepoints that a batch closed.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct MeterAnomalies {
-    /// NaN, infinite, negative or impossible.
-    pub dropped_samples: usize,
-    /// Containers that ended before Prometheus had a sample of them, and how long they ran.
-    pub unseen_containers: usize,
-    pub unseen_time: Millis,
-    /// Usage that came so late that it is billed, but makes no debt.
-    pub late: Amount,
-}
+use crate::engine::{Account, Amount, Closed, Millis, Policy, Smoothing};
 
 pub struct Batch<'a> {
     reading: &'a Reading,
-    meters: Vec<(Tracks<'a>, MeterAnomalies)>,
+    bookings: Vec<Booking<'a>>,
     metering: &'a mut Metering,
+}
+
+/// One meter, during a batch.
+struct Booking<'a> {
+    name: &'a str,
+    source: Box<dyn Source + 'a>,
+    /// How far it was booked when the batch began, and is now.
+    from: Millis,
+    until: Millis,
+    late: Amount,
 }
 
 impl<'a> Batch<'a> {
@@ -49,125 +34,132 @@ impl<'a> Batch<'a> {
         pods: &dyn PodFacts,
     ) -> Self {
         metering.set_meters(meters, reading.closed_until);
-        let mut prepared = Vec::new();
-        for (meter, queried) in meters.iter().zip(&reading.answers) {
+        metering.adopt_vanished(reading, |namespace| pods.owns_vanished(namespace));
+        let mut bookings = Vec::new();
+        for (meter, read) in meters.iter().zip(&reading.meters) {
             let Some(state) = metering.meters.get_mut(&meter.name) else { continue };
-            let mut tracks = Tracks::new(meter, queried);
-            for (namespace, membership) in &metering.members {
-                tracks.add_namespace(namespace, *membership, state, reading, pods);
-            }
-            tracks.review(state, reading.closed_until);
-            prepared.push((tracks, MeterAnomalies::default()));
+            let from = state.behind.unwrap_or(reading.closed_until);
+            let source: Box<dyn Source> = match read {
+                MeterReading::NotAsked => continue,
+                MeterReading::Failed(error) => Box::new(error),
+                MeterReading::Answered(queried) => {
+                    let mut tracks = Tracks::new(meter, queried, reading);
+                    for (namespace, membership) in &metering.members {
+                        tracks.add_namespace(namespace, *membership, state, reading, pods);
+                    }
+                    tracks.review(state, from);
+                    Box::new(tracks)
+                }
+            };
+            bookings.push(Booking { name: &meter.name, source, from, until: from, late: 0 });
         }
-        Self { reading, meters: prepared, metering }
+        Self { reading, bookings, metering }
     }
 
-    /// Charges and closes the account's open timepoint, if every meter is complete for it.
+    /// Books what meters have missed of the closed timepoints, and returns how many that were.
+    pub fn catch_up(
+        &mut self,
+        account: &mut Account,
+        policy: &Policy,
+        mut record: impl FnMut(SeriesUsage),
+    ) -> usize {
+        let mut timepoints = 0;
+        for booking in &mut self.bookings {
+            while booking.until < account.closed_until()
+                && booking.readiness(policy) == Readiness::Complete
+            {
+                let (end, mut interactive, mut background) =
+                    (booking.until + policy.timepoint, 0, 0);
+                booking.take(policy, |usage| {
+                    let owed = usage.amount - usage.late;
+                    match usage.smoothing {
+                        Smoothing::Interactive => interactive += owed,
+                        Smoothing::Background => background += owed,
+                    }
+                    account.charge_late(usage.namespace, owed, end);
+                    account.count_without_debt(usage.late);
+                    record(usage);
+                });
+                account.owe_late(policy, interactive, background, end);
+                timepoints += 1;
+            }
+        }
+        self.expect_late_usage(account, account.closed_until());
+        timepoints
+    }
+
+    /// Charges and closes the account's open timepoint, unless a meter is still waited for.
     pub fn close_next(
         &mut self,
         account: &mut Account,
         policy: &Policy,
-        mut record: impl FnMut(SeriesUsage<'a>),
+        mut record: impl FnMut(SeriesUsage),
     ) -> Option<Closed> {
-        let start = account.closed_until();
-        let end = start + policy.timepoint;
-        if !self.meters.iter().all(|(tracks, _)| self.is_complete(tracks, start, end)) {
+        let (start, end) = (account.closed_until(), account.closed_until() + policy.timepoint);
+        let current = self.bookings.iter_mut().filter(|booking| booking.until == start);
+        let current: Vec<_> = current.map(|booking| (booking.readiness(policy), booking)).collect();
+        let any = |wanted| current.iter().any(|(readiness, _)| *readiness == wanted);
+        let is_patient = self.reading.now < end + self.reading.settle;
+        if !any(Readiness::Complete)
+            || any(Readiness::Waiting)
+            || (any(Readiness::Failing) && is_patient)
+        {
             return None;
         }
-        // Usage from before `recent` is billed, but makes no debt: the timepoints that would have paid
-        // for it have closed idle. Half of the shortest window cannot throttle a tenant within its SKU.
-        let recent = start - policy.windows[0] as Millis * policy.timepoint / 2;
-        for (tracks, anomalies) in &mut self.meters {
-            let meter = tracks.meter;
-            for track in &mut tracks.tracks {
-                let (amount, late) = track.take(meter, recent, start, end);
-                if amount + late > 0 {
-                    let (namespace, pod) = (&*track.series.namespace, &*track.series.pod);
-                    account.charge(namespace, track.smoothing, amount);
-                    account.count_without_debt(late);
-                    anomalies.late += late;
-                    let (smoothing, amount) = (track.smoothing, amount + late);
-                    record(SeriesUsage {
-                        namespace,
-                        pod,
-                        meter: &meter.name,
-                        smoothing,
-                        amount,
-                        late,
-                    });
-                }
-            }
+        for (_, booking) in current.into_iter().filter(|(it, _)| *it == Readiness::Complete) {
+            booking.take(policy, |usage| {
+                account.charge(usage.namespace, usage.smoothing, usage.amount - usage.late);
+                account.count_without_debt(usage.late);
+                record(usage);
+            });
         }
+        self.expect_late_usage(account, end);
         Some(account.close(policy))
     }
 
-    fn is_complete(&self, tracks: &Tracks, start: Millis, end: Millis) -> bool {
-        let Reading { now, settle, answering_since, timepoint, .. } = *self.reading;
-        let to = tracks.queried.to;
-        if to < now {
-            // A chunk of the past. After its last sample may come a gap, which is read on its own.
-            return end + settle <= to && start < tracks.newest_sample;
-        }
-        if self.lacks_series(tracks, start) {
-            return false;
-        }
-        let (known_until, is_waiting) = if tracks.meter.kind == MeterKind::Gauge {
-            (
-                to - to % gauge_step(timepoint),
-                tracks.queried.sampled_until.is_some_and(|time| time < end),
-            )
-        } else {
-            let behind = &tracks.awaited[..tracks.awaited.partition_point(|time| *time < end)];
-            (to, behind.last().is_some_and(|time| end <= time + settle))
+    fn expect_late_usage(&self, account: &mut Account, closed_until: Millis) {
+        account.expect_late_usage(self.bookings.iter().any(|it| it.until < closed_until));
+    }
+
+    /// What is wrong with each meter, once all that can be booked has been.
+    pub fn faults(&self) -> Vec<MeterError> {
+        let fault = |Booking { name, source, until, .. }: &Booking| {
+            Some(MeterError { meter: (*name).to_owned(), error: source.fault(*until)? })
         };
-        end <= known_until && (!is_waiting || end.max(answering_since) + settle <= now)
+        self.bookings.iter().filter_map(fault).collect()
     }
 
-    /// No samples after `start`, though a container has run for long enough to have some.
-    fn lacks_series(&self, tracks: &Tracks, start: Millis) -> bool {
-        let should_have = |started: Millis| started + self.reading.settle <= self.reading.now;
-        tracks.newest_sample <= start && tracks.running_since.is_some_and(should_have)
-    }
-
-    /// What is wrong with the answers, once the account has closed all that it can.
-    pub fn fault(&self, closed_until: Millis) -> Option<MeterError> {
-        let Reading { now, settle, answering_since, .. } = *self.reading;
-        let is_overdue = closed_until.max(answering_since) + settle <= now;
-        self.meters.iter().find_map(|(tracks, _)| {
-            let is_silent = tracks.queried.to == now && self.lacks_series(tracks, closed_until);
-            let error = if is_silent && (is_overdue || tracks.tracks.is_empty()) {
-                Error::NoSeries
-            } else if !tracks.queried.answer.in_namespace("").is_empty() {
-                Error::MissingNamespace
-            } else {
-                return None;
-            };
-            Some(MeterError { meter: tracks.meter.name.clone(), error })
-        })
-    }
-
-    /// Whether there is more of the past to read at once.
+    /// Whether a meter has moved on, and has more of the past to read at once.
     pub fn is_behind(&self) -> bool {
-        self.reading.answers.iter().any(|queried| queried.to < self.reading.now)
+        self.bookings.iter().any(|it| it.until > it.from && it.source.is_behind())
     }
 
-    /// Stores the cursors, and returns each meter's anomalies in the timepoints that were closed.
+    /// Stores how far each meter has got, and returns its anomalies in the time that it booked.
     pub fn finish(self, closed_until: Millis) -> Vec<(&'a str, MeterAnomalies)> {
-        let closed = self.reading.closed_until + 1..=closed_until;
-        let finish = |(tracks, mut anomalies): (Tracks<'a>, MeterAnomalies)| {
-            if let Some(state) = self.metering.meters.get_mut(&tracks.meter.name) {
-                tracks.save_cursors(state);
-            }
-            anomalies.dropped_samples =
-                tracks.dropped.iter().filter(|time| closed.contains(time)).count();
-            for run in &tracks.unseen {
-                if let Some(finished) = run.finished.filter(|time| closed.contains(time)) {
-                    anomalies.unseen_containers += 1;
-                    anomalies.unseen_time += finished - run.started;
-                }
-            }
-            (tracks.meter.name.as_str(), anomalies)
+        let finish = |Booking { name, source, from, until, late }: Booking<'a>| {
+            let state = self.metering.meters.get_mut(name)?;
+            state.behind = (until < closed_until).then_some(until);
+            Some((name, MeterAnomalies { late, ..source.finish(state, &(from..until)) }))
         };
-        self.meters.into_iter().map(finish).collect()
+        self.bookings.into_iter().filter_map(finish).collect()
+    }
+}
+
+impl Booking<'_> {
+    fn readiness(&self, policy: &Policy) -> Readiness {
+        self.source.readiness(&(self.until..self.until + policy.timepoint))
+    }
+
+    /// Takes the usage of the meter's next timepoint.
+    fn take(&mut self, policy: &Policy, mut charge: impl FnMut(SeriesUsage)) {
+        let timepoint = self.until..self.until + policy.timepoint;
+        // Usage from before `recent` is billed, but makes no debt: the timepoints that would have paid
+        // for it have closed idle. Half of the shortest window cannot throttle a tenant within its SKU.
+        let recent = timepoint.start - policy.windows[0] as Millis * policy.timepoint / 2;
+        self.source.take(&timepoint, recent, &mut |usage| {
+            self.late += usage.late;
+            charge(usage);
+        });
+        self.until = timepoint.end;
     }
 }

@@ -1,9 +1,9 @@
 //! What each meter asks Prometheus. The presets are rows over the two kinds.
 
 use crate::{
-    api::capacity::{self, Preset},
+    api::capacity::{self, MeterLabels, Preset},
     engine::{Amount, CU_SECOND, Millis, Smoothing},
-    prometheus::{Error, Query, matchers::within},
+    prometheus::{EXPORTED_NAMESPACE, Error, LabelNames, Query, matchers::within},
 };
 
 /// More than any one series can stand for: a value above it is a fault, not usage.
@@ -25,6 +25,8 @@ pub struct Meter {
     /// Whether every running container has a series, so that an empty answer is a fault.
     pub from_cadvisor: bool,
     is_preset: bool,
+    /// As the spec gives them.
+    pub(super) given_labels: Option<MeterLabels>,
     pub(super) kind: MeterKind,
     pub(super) smooth_as: Option<Smoothing>,
     /// The most units that one series can use in a second.
@@ -84,6 +86,7 @@ impl From<&capacity::Meter> for Meter {
             expression,
             from_cadvisor: matches!(spec.preset, Some(Preset::CpuUsage | Preset::MemoryUsage)),
             is_preset: spec.preset.is_some(),
+            given_labels: spec.labels.clone(),
             kind,
             smooth_as: spec.smooth_as,
             max_rate,
@@ -93,33 +96,66 @@ impl From<&capacity::Meter> for Meter {
 }
 
 impl Meter {
+    /// A meter that does not is booked from what is known of pods alone.
+    pub fn asks_prometheus(&self) -> bool {
+        !self.expression.is_empty()
+    }
+
+    pub fn namespace_label(&self) -> &str {
+        self.given_labels.as_ref().and_then(|it| it.namespace.as_deref()).unwrap_or("namespace")
+    }
+
+    /// `None` for a preset.
+    pub fn label_names(&self) -> Option<LabelNames> {
+        let MeterLabels { pod, user, .. } = self.given_labels.clone().unwrap_or_default();
+        let (namespace, pod) = (self.namespace_label().into(), pod.unwrap_or("pod".into()));
+        (!self.is_preset).then_some(LabelNames { namespace, pod, user })
+    }
+
+    /// Whether its author may not know that a scrape can replace a series' `namespace`.
+    pub(super) fn may_charge_exporter(&self) -> bool {
+        !self.is_preset
+            && self.given_labels.is_none()
+            && !self.expression.contains(EXPORTED_NAMESPACE)
+    }
+
     /// An expression with one series for each namespace that this meter has any for.
     pub fn count_by_namespace(&self) -> String {
         // The line ends first, in case the expression ends in a comment.
-        format!("count by (namespace) ({}\n)", self.expression)
+        let count = format!("count by ({}) ({}\n)", self.namespace_label(), self.expression);
+        format!(
+            r#"label_replace({count}, "namespace", "$1", {:?}, "(.*)")"#,
+            self.namespace_label()
+        )
     }
 
     /// For a query that is shared with nobody. A user's gauge stays as it is, because its
     /// expression may make up the label.
     pub fn narrowed_to(mut self, namespaces: &[String]) -> Result<Self, Error> {
         if self.kind != MeterKind::Gauge || self.is_preset {
-            self.expression = within(&self.expression, namespaces)?;
+            self.expression = within(&self.expression, self.namespace_label(), namespaces)?;
         }
         Ok(self)
     }
 
+    /// How long before the open timepoint its samples are read.
+    pub(super) fn lookback(&self) -> Millis {
+        if let MeterKind::Counter { lookback } = self.kind { lookback } else { 0 }
+    }
+
+    /// The last time up to `time` that a query can tell of.
+    pub(super) fn last_value_by(&self, time: Millis, timepoint: Millis) -> Millis {
+        if self.kind == MeterKind::Gauge { time - time % gauge_step(timepoint) } else { time }
+    }
+
     /// Everything from just after `from` until `to`.
-    pub fn query(&self, from: Millis, to: Millis, timepoint: Millis) -> Query {
-        match self.kind {
-            MeterKind::Counter { lookback } => {
-                let seconds = (to - from + lookback + 999) / 1000;
-                Query::Instant { expression: format!("{}[{seconds}s]", self.expression), at: to }
-            }
-            MeterKind::Gauge => {
-                let step = gauge_step(timepoint);
-                let (from, to) = (from - from % step, to - to % step);
-                Query::Range { expression: self.expression.clone(), from, to: to.max(from), step }
-            }
+    pub(super) fn query(&self, from: Millis, to: Millis, timepoint: Millis) -> Query {
+        let (expression, step) = (self.expression.clone(), gauge_step(timepoint));
+        let [from, to] = [from, to].map(|time| self.last_value_by(time, timepoint));
+        if self.kind == MeterKind::Gauge {
+            Query::Range { expression, from: to.min(from + step), to, step }
+        } else {
+            Query::Instant { expression: format!("{expression}[{}ms]", to - from), at: to }
         }
     }
 

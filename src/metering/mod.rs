@@ -2,20 +2,29 @@
 
 mod batch;
 mod counter;
+mod gap;
 mod gauge;
 mod meter;
 mod pods;
 mod progress;
 mod reader;
+mod reading;
+mod refused;
+mod sampled;
+mod source;
 mod tracks;
 
-pub use batch::{Batch, MeterAnomalies, SeriesUsage};
+pub use batch::Batch;
 pub(crate) use counter::Cursor;
+pub use gap::Gap;
 pub use meter::Meter;
 pub use pods::{PodFacts, Run};
 pub use progress::Metering;
 pub(crate) use progress::{Membership, MeterState};
-pub use reader::{MeterError, MeterReader, Reading};
+pub use reader::MeterReader;
+pub use reading::{MeterAnswer, MeterError, MeterReading, Reading};
+pub use refused::Refused;
+pub use source::{MeterAnomalies, SeriesUsage};
 
 #[cfg(test)]
 mod tests;

@@ -19,6 +19,11 @@ pub trait PodFacts {
         None
     }
 
+    /// Whether `namespace` does not exist, and would be this Capacity's by its name alone.
+    fn owns_vanished(&self, _namespace: &str) -> bool {
+        false
+    }
+
     /// Calls `visit` with the pod, the container and each run that is known in `namespace`.
     fn each_run(&self, _namespace: &str, _visit: &mut dyn FnMut(&str, &str, Run)) {}
 }

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::{Meter, counter::Cursor};
+use super::{Meter, MeterReading, Reading, counter::Cursor};
 use crate::engine::Millis;
 
 /// How long a namespace that has left may still have samples on their way.
 const LAST_SAMPLES_WITHIN: Millis = 300_000;
+/// How long a namespace that has left is remembered for a meter that is behind.
+const WAIT_FOR_METER: Millis = 86_400_000;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Metering {
@@ -26,6 +28,10 @@ pub(crate) struct MeterState {
     pub(crate) expression: String,
     /// Nothing before this is charged: a meter that was just added or changed has no past.
     pub since: Millis,
+    /// How far it is booked, if it has failed and the ledger has gone on without it.
+    pub behind: Option<Millis>,
+    /// When a stretch of its past was last skipped, if that was lately.
+    pub skipped_at: Option<Millis>,
     pub cursors: BTreeMap<u64, Cursor>,
 }
 
@@ -42,12 +48,13 @@ impl Metering {
         closed_until: Millis,
         now: Millis,
     ) -> bool {
+        let booked_until = self.all_booked_until(closed_until).max(closed_until - WAIT_FOR_METER);
         let mut changed = false;
         self.members.retain(|name, membership| {
             if membership.left.is_none() && !members.contains_key(name) {
                 (membership.left, changed) = (moved_at(name).or(Some(now)), true);
             }
-            membership.left.is_none_or(|left| closed_until < left + LAST_SAMPLES_WITHIN)
+            membership.left.is_none_or(|left| booked_until < left + LAST_SAMPLES_WITHIN)
         });
         for (name, &created) in members {
             if self.members.get(name).is_none_or(|membership| membership.left.is_some()) {
@@ -66,16 +73,56 @@ impl Metering {
             || self.members.values().any(|member| member.joined < time)
     }
 
+    /// How far the meter of this name is booked.
+    pub fn booked_until(&self, meter: &str, closed_until: Millis) -> Millis {
+        self.meters.get(meter).and_then(|state| state.behind).unwrap_or(closed_until)
+    }
+
+    pub fn all_booked_until(&self, closed_until: Millis) -> Millis {
+        self.meters.values().filter_map(|state| state.behind).fold(closed_until, Millis::min)
+    }
+
+    pub fn namespaces(&self) -> Vec<String> {
+        self.members.keys().cloned().collect()
+    }
+
+    /// Goes on from `time`, after a clock that was ahead has closed timepoints that are still to come.
+    pub fn rewind(&mut self, time: Millis) {
+        self.members.retain(|_, member| member.left.is_none());
+        self.members.values_mut().for_each(|member| member.joined = member.joined.min(time));
+        for state in self.meters.values_mut() {
+            state.since = state.since.min(time);
+            state.behind.take_if(|behind| *behind >= time);
+            state.cursors.retain(|_, cursor| cursor.time <= time);
+        }
+    }
+
+    /// Takes up the namespaces that were made and deleted while no replica was watching.
+    pub(super) fn adopt_vanished(&mut self, reading: &Reading, is_ours: impl Fn(&str) -> bool) {
+        let (joined, left) = (self.all_booked_until(reading.closed_until), reading.watched_since);
+        for read in reading.meters.iter().filter(|_| joined < left) {
+            let MeterReading::Answered(queried) = read else { continue };
+            for series in queried.answer.series().chunk_by(|a, b| a.namespace == b.namespace) {
+                let name = &*series[0].namespace;
+                if !self.members.contains_key(name) && is_ours(name) {
+                    self.members.insert(name.to_owned(), Membership { joined, left: Some(left) });
+                }
+            }
+        }
+    }
+
     pub(super) fn set_meters(&mut self, meters: &[Meter], closed_until: Millis) {
-        self.meters.retain(|name, state| {
-            meters.iter().any(|meter| meter.name == *name && meter.expression == state.expression)
-        });
+        self.meters.retain(|name, _| meters.iter().any(|meter| meter.name == *name));
         for meter in meters {
-            self.meters.entry(meter.name.clone()).or_insert_with(|| MeterState {
-                expression: meter.expression.clone(),
-                since: closed_until,
-                cursors: BTreeMap::new(),
-            });
+            let since = self.booked_until(&meter.name, closed_until);
+            let known = self.meters.get(&meter.name);
+            if known.is_none_or(|state| state.expression != meter.expression) {
+                // A meter that is corrected catches up on the time in which it failed.
+                let (expression, behind) =
+                    (meter.expression.clone(), known.and_then(|it| it.behind));
+                let state = MeterState { expression, since, behind, ..MeterState::default() };
+                self.meters.insert(meter.name.clone(), state);
+            }
         }
     }
 }

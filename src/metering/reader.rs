@@ -1,11 +1,15 @@
-//! Decides which stretch of time to ask each meter for.
+//! Decides which stretch of time to ask one meter for.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use futures::{TryFutureExt, future::try_join_all};
-
-use super::{Meter, Metering, meter::MeterKind};
+use super::{
+    Meter,
+    meter::MeterKind,
+    reading::MeterAnswer,
+    refused::{Pieces, Refused},
+};
 use crate::{
+    api::capacity::matches_any,
     engine::Millis,
     prometheus::{Answer, Client, Error, Query, matchers::newest_sample_query},
 };
@@ -18,193 +22,172 @@ const CHUNK: Millis = 600_000;
 const MIN_SHARED_SPAN: Millis = 60_000;
 const MAX_SHARED_SPAN: Millis = 180_000;
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("meter {meter:?}: {error}")]
-pub struct MeterError {
-    pub meter: String,
-    pub error: Error,
-}
+/// A store that has any data has one of these: from a scrape, from OpenTelemetry or from cAdvisor.
+const ANY_DATA: &str = r#"group({__name__=~"up|target_info|machine_memory_bytes"})"#;
 
-/// One meter's samples up to `to`.
-pub(super) struct MeterAnswer {
-    pub answer: Arc<Answer>,
-    pub to: Millis,
-    /// For a gauge: the time of the newest sample that it is computed from, if there is any.
-    pub sampled_until: Option<Millis>,
-}
-
-/// What every meter answered, for a [`super::Batch`] to book.
-pub struct Reading {
-    pub(super) answers: Vec<MeterAnswer>,
-    pub(super) closed_until: Millis,
-    pub(super) now: Millis,
-    pub(super) timepoint: Millis,
-    pub(super) settle: Millis,
-    pub(super) answering_since: Millis,
-}
-
-#[cfg(test)]
-impl Reading {
-    /// Answers that were had some other way, one for each meter, and reach up to `now`.
-    pub fn of(
-        answers: Vec<Arc<Answer>>,
-        closed_until: Millis,
-        now: Millis,
-        policy: &crate::engine::Policy,
-    ) -> Self {
-        let answers = answers
-            .into_iter()
-            .map(|answer| MeterAnswer { answer, to: now, sampled_until: None })
-            .collect();
-        Self {
-            answers,
-            closed_until,
-            now,
-            timepoint: policy.timepoint,
-            settle: 120_000,
-            answering_since: 0,
-        }
-    }
-}
-
-/// Reads for one Capacity. It is not stored: a new reader only repeats some queries.
+/// Reads one meter of one Capacity. It is not stored: a new reader only repeats some queries.
 pub struct MeterReader {
     client: Arc<Client>,
+    meter: Meter,
     timepoint: Millis,
     settle: Millis,
-    /// Prometheus that has just come back has not scraped yet, so `settle` counts from here.
+    /// For a gauge: the query for the time of its newest sample.
+    probe: Option<String>,
     answering_since: Option<Millis>,
+    failing_since: Option<Millis>,
+    refused: Vec<Refused>,
     /// Of the last read.
-    closed_until: Millis,
-    /// By expression.
-    progress: HashMap<String, Progress>,
-}
-
-#[derive(Clone, Default)]
-struct Progress {
+    booked_until: Millis,
     /// Up to here, the Capacity is known to have no samples that are still unbooked.
     empty_until: Millis,
     /// The last read found no sample of the Capacity.
     was_silent: bool,
-    /// Samples have come back, and maybe not yet all of them.
-    has_resumed: bool,
-    /// For a gauge: the query for the time of its newest sample.
-    probe: Option<String>,
 }
 
 impl MeterReader {
-    pub fn new(client: Arc<Client>, timepoint: Millis, settle: Millis) -> Self {
+    pub fn new(client: Arc<Client>, meter: Meter, timepoint: Millis, settle: Millis) -> Self {
+        let by = if meter.may_charge_exporter() { "namespace, exported_namespace" } else { "" };
+        let is_gauge = meter.kind == MeterKind::Gauge;
         Self {
+            probe: is_gauge.then(|| newest_sample_query(&meter.expression, by)).flatten(),
             client,
+            meter,
             timepoint,
             settle,
             answering_since: None,
-            closed_until: 0,
-            progress: HashMap::new(),
+            failing_since: None,
+            refused: Vec::new(),
+            booked_until: 0,
+            empty_until: 0,
+            was_silent: false,
         }
     }
 
-    /// Reads what follows `closed_until`: all of it up to `now`, or the next chunk that has samples.
+    /// Reads what follows `booked_until`: all of it up to `now`, or the next chunk that has samples
+    /// in `namespaces`, in whose names `*` stands for any run of characters.
     pub async fn read(
         &mut self,
-        meters: &[Meter],
-        metering: &Metering,
-        closed_until: Millis,
+        namespaces: &[String],
+        booked_until: Millis,
         now: Millis,
-    ) -> Result<Reading, MeterError> {
+    ) -> Result<MeterAnswer, Error> {
         // An older checkpoint has been restored, which lacks what has been read since.
-        if std::mem::replace(&mut self.closed_until, closed_until) > closed_until {
-            self.progress.clear();
+        if std::mem::replace(&mut self.booked_until, booked_until) > booked_until {
+            self.empty_until = booked_until;
         }
-        let reads = meters.iter().map(|meter| {
-            let named = |error| MeterError { meter: meter.name.clone(), error };
-            self.read_meter(meter, metering, closed_until, now).map_err(named)
-        });
-        let read = try_join_all(reads).await.inspect_err(|_| self.answering_since = None)?;
-        let (progress, answers): (Vec<_>, Vec<_>) = read.into_iter().unzip();
-        if progress.iter().any(|progress| progress.has_resumed) {
-            self.answering_since = None;
+        let asked_from = booked_until.min(self.shared_from(now)) - self.meter.lookback();
+        self.refused.retain(|it| it.time.end > asked_from);
+        match self.read_next(namespaces, now).await {
+            Ok(answer) => {
+                self.failing_since = None;
+                Ok(MeterAnswer {
+                    answering_since: *self.answering_since.get_or_insert(now),
+                    ..answer
+                })
+            }
+            Err(error) => {
+                let since = self.failing_since.unwrap_or(now);
+                (self.failing_since, self.answering_since) =
+                    (error.may_depend_on_time().then_some(since), None);
+                Err(error)
+            }
         }
-        self.progress = meters.iter().map(|meter| meter.expression.clone()).zip(progress).collect();
-        Ok(Reading {
-            answers,
-            closed_until,
-            now,
-            timepoint: self.timepoint,
-            settle: self.settle,
-            answering_since: *self.answering_since.get_or_insert(now),
-        })
     }
 
-    async fn read_meter(
-        &self,
-        meter: &Meter,
-        metering: &Metering,
-        closed_until: Millis,
+    async fn read_next(
+        &mut self,
+        namespaces: &[String],
         now: Millis,
-    ) -> Result<(Progress, MeterAnswer), Error> {
-        let mut progress =
-            self.progress.get(&meter.expression).cloned().unwrap_or_else(|| Progress {
-                probe: (meter.kind == MeterKind::Gauge)
-                    .then(|| newest_sample_query(&meter.expression))
-                    .flatten(),
-                ..Progress::default()
-            });
-        progress.has_resumed = false;
+    ) -> Result<MeterAnswer, Error> {
         let chunk = CHUNK.max(self.timepoint);
-        let mut from = progress.empty_until.max(closed_until);
+        let mut from = self.empty_until.max(self.booked_until);
         loop {
             let to = now.min(from + chunk + self.settle);
             // First, so that the answer holds at least what the probe saw.
-            let sampled_until =
-                self.probe(progress.probe.as_ref().filter(|_| to == now), now).await?;
-            let answer = self.client.query(self.query(meter, metering, from, to, now)).await?;
-            let mut series = metering.members.keys().flat_map(|name| answer.in_namespace(name));
-            let is_silent =
-                !series.any(|one| one.samples.last().is_some_and(|last| last.time > from));
+            let probed = self.instant(self.probe.as_deref().filter(|_| to == now), now).await?;
+            let answer = self.ask(namespaces, from, to, now).await?;
+            let is_silent = !has_samples_after(&answer, namespaces, from);
             if is_silent && to < now {
                 // A gap is skipped, because the rise across it cannot be spread without its far side.
                 from += chunk;
                 continue;
             }
-            if std::mem::replace(&mut progress.was_silent, is_silent) && !is_silent {
-                progress.has_resumed = true;
+            if std::mem::replace(&mut self.was_silent, is_silent) && !is_silent {
+                // Samples have come back, and maybe not yet all of them.
+                self.answering_since = None;
                 // A stalled remote write fills in what was skipped.
-                if std::mem::replace(&mut from, closed_until) > closed_until {
+                if std::mem::replace(&mut from, self.booked_until) > self.booked_until {
                     continue;
                 }
             }
-            progress.empty_until = from;
-            return Ok((progress, MeterAnswer { answer, to, sampled_until }));
+            self.empty_until = from;
+            let all_series = || probed.series().iter().chain(answer.series());
+            let newest = probed.series().iter().filter_map(|series| series.samples.first());
+            return Ok(MeterAnswer {
+                to,
+                now,
+                sampled_until: newest.map(|sample| (sample.value * 1000.0) as Millis).max(),
+                is_exporters: all_series().any(|series| series.has_exporters_namespace),
+                has_no_data: all_series().next().is_none() && self.has_no_data(now).await?,
+                refused: self.refused.clone(),
+                answer,
+                ..MeterAnswer::default()
+            });
         }
     }
 
-    fn query(
-        &self,
-        meter: &Meter,
-        metering: &Metering,
+    async fn ask(
+        &mut self,
+        namespaces: &[String],
         from: Millis,
         to: Millis,
         now: Millis,
-    ) -> Query {
-        let shared_from = now - (3 * self.timepoint).clamp(MIN_SHARED_SPAN, MAX_SHARED_SPAN);
-        if from >= shared_from {
-            return meter.query(shared_from, to, self.timepoint);
+    ) -> Result<Arc<Answer>, Error> {
+        let (lookback, shared_from) = (self.meter.lookback(), self.shared_from(now));
+        // A fault that passes by itself must cost nothing, so it gets some time to.
+        let has_lasted = self.failing_since.is_some_and(|since| since + self.settle <= now);
+        let is_in_pieces = has_lasted || !self.refused.is_empty();
+        let (meter, from) = if from >= shared_from && !is_in_pieces {
+            (self.meter.clone(), shared_from - lookback)
+        } else {
+            let narrowed = self.meter.clone().narrowed_to(namespaces);
+            (narrowed.unwrap_or_else(|_| self.meter.clone()), from - lookback)
+        };
+        if is_in_pieces {
+            let pieces =
+                Pieces { client: &self.client, meter: &meter, timepoint: self.timepoint, now };
+            return pieces.read(from..to, &mut self.refused).await.map(Arc::new);
         }
-        let members: Vec<String> = metering.members.keys().cloned().collect();
-        let narrowed = meter.clone().narrowed_to(&members);
-        narrowed.as_ref().unwrap_or(meter).query(from, to, self.timepoint)
+        let query = meter.query(from, to, self.timepoint);
+        self.client.query_with(query, meter.label_names().as_ref()).await
     }
 
-    /// An expression's values do not tell how old its samples are, so that is asked separately.
-    async fn probe(
-        &self,
-        expression: Option<&String>,
-        at: Millis,
-    ) -> Result<Option<Millis>, Error> {
-        let Some(expression) = expression.cloned() else { return Ok(None) };
-        let answer = self.client.query(Query::Instant { expression, at }).await?;
-        let newest = answer.series().first().and_then(|series| series.samples.first());
-        Ok(newest.map(|sample| (sample.value * 1000.0) as Millis))
+    fn shared_from(&self, now: Millis) -> Millis {
+        now - (3 * self.timepoint).clamp(MIN_SHARED_SPAN, MAX_SHARED_SPAN)
     }
+
+    /// An empty answer is idleness only if Prometheus has other series. cAdvisor's meters can tell
+    /// by the pods that run.
+    async fn has_no_data(&self, now: Millis) -> Result<bool, Error> {
+        let has_selector = self.meter.kind != MeterKind::Gauge || self.probe.is_some();
+        Ok(has_selector
+            && !self.meter.from_cadvisor
+            && self.instant(Some(ANY_DATA), now).await?.series().is_empty())
+    }
+
+    async fn instant(&self, expression: Option<&str>, at: Millis) -> Result<Arc<Answer>, Error> {
+        let Some(expression) = expression.map(str::to_owned) else { return Ok(Arc::default()) };
+        self.client.query(Query::Instant { expression, at }).await
+    }
+}
+
+fn has_samples_after(answer: &Answer, namespaces: &[String], time: Millis) -> bool {
+    namespaces.iter().any(|name| {
+        let is_pattern = name.contains('*');
+        let all_series = if is_pattern { answer.series() } else { answer.in_namespace(name) };
+        all_series.iter().any(|series| {
+            series.samples.last().is_some_and(|last| last.time > time)
+                && matches_any(std::slice::from_ref(name), &series.namespace)
+        })
+    })
 }

@@ -8,7 +8,7 @@ use super::{
     gauge::Steps,
     meter::{MeterKind, gauge_step},
     progress::{Membership, MeterState},
-    reader::{MeterAnswer, Reading},
+    reading::{MeterAnswer, Reading},
 };
 use crate::{
     engine::{Amount, Millis, Smoothing},
@@ -40,6 +40,7 @@ enum Shape {
 pub(super) struct Tracks<'a> {
     pub meter: &'a Meter,
     pub queried: &'a MeterAnswer,
+    pub reading: &'a Reading,
     pub tracks: Vec<Track<'a>>,
     pub newest_sample: Millis,
     /// The newest point of each series that may get more, sorted.
@@ -53,10 +54,11 @@ pub(super) struct Tracks<'a> {
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(meter: &'a Meter, queried: &'a MeterAnswer) -> Self {
+    pub fn new(meter: &'a Meter, queried: &'a MeterAnswer, reading: &'a Reading) -> Self {
         Self {
             meter,
             queried,
+            reading,
             tracks: Vec::new(),
             newest_sample: Millis::MIN,
             awaited: Vec::new(),

@@ -1,16 +1,21 @@
 //! Reads Prometheus' JSON, keeping only the labels that Overdraft needs.
 
-use std::{borrow::Cow, fmt};
-
 use serde::{Deserialize, Deserializer, de};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::Error;
+use super::{
+    Error,
+    labels::{LabelNames, SeriesLabels},
+    scraped_twice::{ScrapedTwice, Scrapes},
+};
 use crate::engine::Millis;
 
 /// Sorted by namespace. A series that was scraped twice is here once, with the samples of both.
 #[derive(Debug, Default)]
-pub struct Answer(Vec<Series>);
+pub struct Answer {
+    series: Vec<Series>,
+    /// Looked for only if the caller gave the names of the labels.
+    pub scraped_twice: Vec<ScrapedTwice>,
+}
 
 /// A label that is missing is empty.
 #[derive(Clone, Debug, Default)]
@@ -19,10 +24,13 @@ pub struct Series {
     pub pod: Box<str>,
     pub container: Box<str>,
     pub node: Box<str>,
+    pub user: Box<str>,
     /// The same for every scrape of one series. Checkpoints store it, so it must never change.
     pub identity: u64,
     /// From the kubelet's `/metrics/resource`, which repeats cAdvisor's CPU with fewer labels.
     pub is_second_source: bool,
+    /// Its scrape has replaced the `namespace` that it came with by the exporter's.
+    pub has_exporters_namespace: bool,
     /// In order of time.
     pub samples: Vec<Sample>,
 }
@@ -48,24 +56,26 @@ impl Answer {
             }
             same
         });
-        Self(series)
+        Self { series, scraped_twice: Vec::new() }
     }
 
     pub fn series(&self) -> &[Series] {
-        &self.0
+        &self.series
     }
 
     pub fn in_namespace(&self, namespace: &str) -> &[Series] {
-        let from = &self.0[self.0.partition_point(|series| *series.namespace < *namespace)..];
+        let from =
+            &self.series[self.series.partition_point(|series| *series.namespace < *namespace)..];
         &from[..from.partition_point(|series| *series.namespace == *namespace)]
     }
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Envelope {
+struct Envelope<'a> {
     status: String,
-    data: Option<Data>,
+    #[serde(borrow)]
+    data: Option<Data<'a>>,
     #[serde(default)]
     error_type: String,
     #[serde(default)]
@@ -77,17 +87,45 @@ struct Envelope {
 }
 
 #[derive(Deserialize)]
-struct Data {
-    result: Option<Vec<Entry>>,
+struct Data<'a> {
+    #[serde(borrow)]
+    result: Option<Vec<Entry<'a>>>,
 }
 
-struct Entry(Series);
+#[derive(Deserialize)]
+struct Entry<'a> {
+    #[serde(borrow)]
+    metric: SeriesLabels<'a>,
+    #[serde(default)]
+    values: Vec<Sample>,
+    value: Option<Sample>,
+}
+
+/// The series that have been read.
+#[derive(Default)]
+struct Collected {
+    series: Vec<Series>,
+    names: Option<LabelNames>,
+    scrapes: Scrapes,
+}
+
+impl Collected {
+    fn add(&mut self, Entry { metric, values: mut samples, value }: Entry) {
+        samples.extend(value);
+        samples.shrink_to_fit();
+        let series = Series { samples, ..metric.to_series(self.names.as_ref()) };
+        if self.names.is_some() {
+            self.scrapes.add(&metric, &series);
+        }
+        self.series.push(series);
+    }
+}
 
 /// Reads a body as it arrives. Its series are taken out one by one, so that only they are kept, and
 /// what is left to parse at the end is the envelope around an empty list.
 #[derive(Default)]
 pub(super) struct Parser {
-    series: Vec<Series>,
+    collected: Collected,
     /// The envelope so far, and from `list_start` on, whatever has not been taken out.
     text: Vec<u8>,
     list_start: Option<usize>,
@@ -96,6 +134,10 @@ pub(super) struct Parser {
 }
 
 impl Parser {
+    pub fn new(names: Option<LabelNames>) -> Self {
+        Self { collected: Collected { names, ..Collected::default() }, ..Self::default() }
+    }
+
     pub fn feed(&mut self, chunk: &[u8]) {
         self.text.extend_from_slice(chunk);
         if self.text.len() >= self.retry_at {
@@ -105,7 +147,7 @@ impl Parser {
     }
 
     pub fn series_so_far(&self) -> usize {
-        self.series.len()
+        self.collected.series.len()
     }
 
     fn take_series(&mut self) {
@@ -119,8 +161,8 @@ impl Parser {
             let from =
                 end + self.text[end..].iter().take_while(|byte| b", \r\n".contains(byte)).count();
             let mut entries = serde_json::Deserializer::from_slice(&self.text[from..]).into_iter();
-            let Some(Ok(Entry(series))) = entries.next() else { break };
-            self.series.push(series);
+            let Some(Ok(entry)) = entries.next() else { break };
+            self.collected.add(entry);
             end = from + entries.byte_offset();
         }
         self.text.drain(start..end);
@@ -129,11 +171,11 @@ impl Parser {
     /// `None` if the body is not in Prometheus' format at all.
     pub fn finish(mut self) -> Option<Result<Answer, Error>> {
         self.take_series();
-        conclude(std::str::from_utf8(&self.text).ok()?, self.series)
+        conclude(std::str::from_utf8(&self.text).ok()?, self.collected)
     }
 }
 
-fn conclude(text: &str, mut series: Vec<Series>) -> Option<Result<Answer, Error>> {
+fn conclude(text: &str, mut collected: Collected) -> Option<Result<Answer, Error>> {
     let envelope: Envelope = match serde_json::from_str(text) {
         Ok(envelope) => envelope,
         Err(_) if text.contains(r#""resultType":"s"#) => {
@@ -147,8 +189,8 @@ fn conclude(text: &str, mut series: Vec<Series>) -> Option<Result<Answer, Error>
         ("success", Some(warning)) => Err(Error::Partial(warning)),
         ("success", None) if envelope.is_partial => Err(Error::Partial("isPartial is set".into())),
         ("success", None) => {
-            series.extend(envelope.data?.result.into_iter().flatten().map(|entry| entry.0));
-            Ok(Answer::new(series))
+            envelope.data?.result.into_iter().flatten().for_each(|entry| collected.add(entry));
+            Ok(Answer { scraped_twice: collected.scrapes.twice(), ..Answer::new(collected.series) })
         }
         ("error", _) if envelope.error_type == "bad_data" => Err(Error::BadQuery(envelope.error)),
         ("error", _) => Err(Error::Failed(envelope.error)),
@@ -156,88 +198,10 @@ fn conclude(text: &str, mut series: Vec<Series>) -> Option<Result<Answer, Error>
     })
 }
 
-impl<'de> Deserialize<'de> for Entry {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        #[derive(Deserialize)]
-        struct Wire {
-            metric: Labelled,
-            #[serde(default)]
-            values: Vec<Sample>,
-            value: Option<Sample>,
-        }
-
-        let Wire { metric: Labelled(series), values: mut samples, value } =
-            Wire::deserialize(deserializer)?;
-        samples.extend(value);
-        samples.shrink_to_fit();
-        Ok(Self(Series { samples, ..series }))
-    }
-}
-
 impl<'de> Deserialize<'de> for Sample {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (seconds, value) = <(f64, &str)>::deserialize(deserializer)?;
         let value = value.parse().map_err(de::Error::custom)?;
         Ok(Self { time: (seconds * 1000.0).round() as Millis, value })
-    }
-}
-
-/// A series with its labels read, and no samples yet.
-struct Labelled(Series);
-
-#[derive(Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Labelled {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Labels;
-
-        impl<'de> de::Visitor<'de> for Labels {
-            type Value = Labelled;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a map of labels")
-            }
-
-            fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Labelled, A::Error> {
-                let mut labels = Vec::with_capacity(16);
-                while let Some((Text(name), Text(value))) = map.next_entry()? {
-                    labels.push((name, value));
-                }
-                Ok(Labelled(series_of(&labels)))
-            }
-        }
-
-        deserializer.deserialize_map(Labels)
-    }
-}
-
-fn series_of(labels: &[(Cow<str>, Cow<str>)]) -> Series {
-    let get =
-        |wanted| labels.iter().find(|(name, _)| name == wanted).map_or("", |(_, value)| value);
-    let is_container_cpu = get("__name__") == "container_cpu_usage_seconds_total";
-    let (job, has_instance) = (get("job"), !get("instance").is_empty());
-    let identifies = |name: &str, value: &str| match name {
-        // Scrape configurations of the kubelet agree on nothing else.
-        _ if is_container_cpu => matches!(name, "namespace" | "pod" | "container" | "id" | "cpu"),
-        "prometheus" | "prometheus_replica" | "__replica__" | "metrics_path" => false,
-        // Without an instance, as from a Pushgateway or a sum, the job is what tells series apart.
-        "job" => !has_instance,
-        "service" => !has_instance || value != job,
-        _ => true,
-    };
-    let identity = labels
-        .iter()
-        .filter(|(name, value)| identifies(name, value))
-        .map(|(name, value)| xxh3_64_with_seed(value.as_bytes(), xxh3_64(name.as_bytes())))
-        .fold(0, u64::wrapping_add);
-    Series {
-        namespace: get("namespace").into(),
-        pod: get("pod").into(),
-        container: get("container").into(),
-        node: get("node").into(),
-        identity,
-        is_second_source: is_container_cpu && get("cpu").is_empty() && get("id").is_empty(),
-        samples: Vec::new(),
     }
 }

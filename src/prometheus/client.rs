@@ -10,7 +10,9 @@ use parking_lot::Mutex;
 use reqwest::{StatusCode, Url};
 use tokio::sync::{OnceCell, Semaphore};
 
-use super::{Answer, Connection, Error, answer, connection::TlsFiles, matchers::confine};
+use super::{
+    Answer, Connection, Error, LabelNames, answer, connection::TlsFiles, matchers::confine,
+};
 use crate::engine::Millis;
 
 /// An answer is dropped as soon as it passes either limit. cAdvisor's has 800 bytes a container.
@@ -36,6 +38,7 @@ pub enum Query {
 /// 20 at a time.
 const QUERIES_AT_ONCE: usize = 8;
 
+type Question = (Query, Option<LabelNames>);
 type Pending = OnceCell<Result<Arc<Answer>, Error>>;
 
 pub struct Client {
@@ -44,7 +47,7 @@ pub struct Client {
     shown_url: Arc<str>,
     connection: Connection,
     http: Mutex<Option<(TlsFiles, reqwest::Client)>>,
-    pending: Mutex<HashMap<Query, Weak<Pending>>>,
+    pending: Mutex<HashMap<Question, Weak<Pending>>>,
     turns: Semaphore,
 }
 
@@ -80,19 +83,29 @@ impl Client {
     }
 
     pub async fn query(&self, query: Query) -> Result<Arc<Answer>, Error> {
+        self.query_with(query, None).await
+    }
+
+    /// For series that are not cAdvisor's, whose labels may have other `names`.
+    pub async fn query_with(
+        &self,
+        query: Query,
+        names: Option<&LabelNames>,
+    ) -> Result<Arc<Answer>, Error> {
+        let key = (query, names.cloned());
         let shared = {
             let mut pending = self.pending.lock();
             pending.retain(|_, waiters| waiters.strong_count() > 0);
-            pending.get(&query).and_then(Weak::upgrade).unwrap_or_else(|| {
+            pending.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
                 let shared = Arc::default();
-                pending.insert(query.clone(), Arc::downgrade(&shared));
+                pending.insert(key.clone(), Arc::downgrade(&shared));
                 shared
             })
         };
-        shared.get_or_init(|| self.send(&query)).await.clone()
+        shared.get_or_init(|| self.send(&key.0, names)).await.clone()
     }
 
-    async fn send(&self, query: &Query) -> Result<Arc<Answer>, Error> {
+    async fn send(&self, query: &Query, names: Option<&LabelNames>) -> Result<Arc<Answer>, Error> {
         let _turn = self.turns.acquire().await;
         let seconds = |time: &Millis| format!("{}.{:03}", time / 1000, time % 1000);
         let (endpoint, expression, mut form) = match query {
@@ -112,7 +125,7 @@ impl Client {
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(Error::Unauthorized { url, status });
         }
-        let (mut parser, mut size) = (answer::Parser::default(), 0);
+        let (mut parser, mut size) = (answer::Parser::new(names.cloned()), 0);
         while let Some(chunk) = response.chunk().await.map_err(|error| self.unreachable(&error))? {
             size += chunk.len();
             if size > MAX_ANSWER_BYTES || parser.series_so_far() > MAX_ANSWER_SERIES {
@@ -153,7 +166,7 @@ pub async fn within<T>(
     limit: Duration,
     read: impl Future<Output = Result<T, Error>>,
 ) -> Result<T, Error> {
-    let too_long = |_| Err(Error::Failed("it took too long".into()));
+    let too_long = |_| Err(Error::Overdue);
     tokio::time::timeout(limit, read).await.unwrap_or_else(too_long)
 }
 

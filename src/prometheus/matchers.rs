@@ -31,9 +31,11 @@ pub(super) fn confine(expression: &str, labels: &[(String, String)]) -> Result<S
     with_matchers(expression, matchers.collect())
 }
 
-/// Keeps every selector in `expression` to `namespaces`, whose names need no escaping.
-pub fn within(expression: &str, namespaces: &[String]) -> Result<String, Error> {
-    let matcher = Matcher::new_matcher(T_EQL_REGEX, "namespace".into(), namespaces.join("|"));
+/// Keeps every selector in `expression` to the series whose `label` is one of `namespaces`. Their
+/// names need no escaping, and `*` in them stands for any run of characters.
+pub fn within(expression: &str, label: &str, namespaces: &[String]) -> Result<String, Error> {
+    let any = namespaces.join("|").replace('*', ".*");
+    let matcher = Matcher::new_matcher(T_EQL_REGEX, label.into(), any);
     with_matchers(expression, vec![matcher.map_err(Error::BadQuery)?])
 }
 
@@ -57,7 +59,8 @@ impl ExprVisitorMut for Confine {
 }
 
 /// A query for the time of the newest sample of the first selector in `expression`, if it has one.
-pub fn newest_sample_query(expression: &str) -> Option<String> {
+/// It has one series for each value of the labels in `by`.
+pub fn newest_sample_query(expression: &str, by: &str) -> Option<String> {
     struct FirstSelector;
 
     impl ExprVisitor for FirstSelector {
@@ -74,5 +77,8 @@ pub fn newest_sample_query(expression: &str) -> Option<String> {
     }
 
     let selector = walk_expr(&mut FirstSelector, &parser::parse(expression).ok()?).err()?;
-    Some(format!("max(timestamp({}))", VectorSelector { offset: None, at: None, ..selector }))
+    Some(format!(
+        "max by ({by}) (timestamp({}))",
+        VectorSelector { offset: None, at: None, ..selector }
+    ))
 }

@@ -3,14 +3,18 @@
 mod answer;
 mod client;
 mod connection;
+mod labels;
 pub mod matchers;
+mod scraped_twice;
 
 use std::sync::Arc;
 
 pub use answer::{Answer, Sample, Series};
 pub use client::{Client, MAX_ANSWER_BYTES, MAX_ANSWER_SERIES, Query, within};
 pub use connection::Connection;
+pub use labels::{EXPORTED_NAMESPACE, LabelNames};
 pub use matchers::selector;
+pub use scraped_twice::ScrapedTwice;
 
 /// Why Prometheus gave no usable answer. The text holds no changing figures, because it goes into
 /// conditions.
@@ -34,16 +38,25 @@ pub enum Error {
     TooLarge,
     #[error("pods are running, but it has no series for them; check that cAdvisor is scraped")]
     NoSeries,
-    #[error("some of its series have no namespace label, and are not charged")]
-    MissingNamespace,
+    #[error("some of its series have no {0} label, and are not charged")]
+    MissingNamespace(String),
+    #[error("Prometheus has no series at all, not even `up`, as when Thanos reaches no store")]
+    NoData,
+    #[error("Prometheus is taking too long to answer")]
+    Overdue,
 }
 
 impl Error {
+    /// Whether the same question about another time might be answered.
+    pub fn may_depend_on_time(&self) -> bool {
+        matches!(self, Self::Failed(_) | Self::Partial(_) | Self::TooLarge)
+    }
+
     /// The reason of the `MetricsAvailable` condition.
     pub fn reason(&self) -> &'static str {
         match self {
             Self::Settings(_) => "InvalidSettings",
-            Self::Unreachable { .. } => "Unreachable",
+            Self::Unreachable { .. } | Self::Overdue => "Unreachable",
             Self::Unauthorized { .. } => "Unauthorized",
             Self::NotPrometheus { .. } => "NotPrometheus",
             Self::BadQuery(_) => "BadQuery",
@@ -51,7 +64,8 @@ impl Error {
             Self::Partial(_) => "PartialAnswer",
             Self::TooLarge => "AnswerTooLarge",
             Self::NoSeries => "NoSeries",
-            Self::MissingNamespace => "MissingNamespace",
+            Self::MissingNamespace(_) => "MissingNamespace",
+            Self::NoData => "NoData",
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What every long-running part needs: logs, metrics, health checks, serving and shutdown.
 
+pub mod clock;
 pub mod health;
 pub mod logging;
 pub mod metrics;

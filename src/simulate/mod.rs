@@ -12,4 +12,4 @@ mod usage;
 pub use draw::draw;
 pub use replay::Replay;
 pub use summary::summarize;
-pub use usage::{Usage, is_namespace, longest_span};
+pub use usage::{Usage, longest_span};

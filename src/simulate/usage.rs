@@ -5,6 +5,7 @@ use std::{collections::HashMap, ops::Range};
 use icu_normalizer::ComposingNormalizerBorrowed;
 
 use crate::{
+    api::capacity::is_namespace,
     engine::{Amount, Class, Millis},
     report::simulation::Coverage,
 };
@@ -12,11 +13,6 @@ use crate::{
 /// The longest time that one run may cover: five years, or ten million timepoints.
 pub fn longest_span(timepoint: Millis) -> Millis {
     (1827 * 86_400_000).min(timepoint * 10_000_000)
-}
-
-pub fn is_namespace(name: &str) -> bool {
-    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
-    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
 }
 
 /// An amount that is used evenly over a stretch of time.

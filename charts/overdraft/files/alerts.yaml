@@ -33,6 +33,13 @@ groups:
         annotations:
           summary: Capacity {{ $labels.capacity }} is not being metered
           description: No new throttle can start. Its conditions give the cause, and so does `overdraft doctor`.
+      - alert: OverdraftUsageUncharged
+        expr: max by (capacity) (overdraft_capacity_condition{condition="FullyMetered"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Capacity {{ $labels.capacity }} does not charge all that its namespaces use
+          description: The condition FullyMetered gives the cause, and so does `overdraft doctor`.
       - alert: OverdraftRecordsIncomplete
         expr: max by (capacity) (overdraft_capacity_condition{condition="Recorded"}) == 0
         for: 10m

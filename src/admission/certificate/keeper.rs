@@ -21,6 +21,7 @@ use super::{Observed, WebhookIdentity, issue::issue};
 use crate::{
     api::names,
     cluster::{Cluster, describe},
+    runtime::clock,
 };
 
 /// After this long, every replica serves the new certificate.
@@ -96,7 +97,7 @@ fn needs_renewal(observed: &Observed) -> bool {
     let renew_at =
         observed.secret.as_ref().and_then(|secret| secret.annotations().get(names::RENEW_AT));
     let is_due =
-        |time: &String| time.parse().ok().is_none_or(|time: Timestamp| time <= Timestamp::now());
+        |time: &String| time.parse().ok().is_none_or(|time: Timestamp| time <= clock::now());
     observed.key().is_none() || renew_at.is_some_and(is_due)
 }
 
@@ -109,7 +110,7 @@ async fn renew(
     let hosts =
         configuration.webhooks.iter().flatten().filter_map(|webhook| host(&webhook.client_config));
     let files = issue(hosts.collect(), lifetime)?;
-    let renew_at = Timestamp::now().saturating_add(lifetime * 2 / 3).unwrap_or(Timestamp::MAX);
+    let renew_at = clock::now().saturating_add(lifetime * 2 / 3).unwrap_or(Timestamp::MAX);
     let secret = Secret {
         metadata: ObjectMeta {
             name: Some(names::CERTIFICATE_SECRET.into()),

@@ -18,6 +18,7 @@ use crate::{
     },
     cluster::{Cluster, Record, RecordError, has_code, records},
     engine::{Class, Reason},
+    runtime::clock,
 };
 
 pub const MAX_ROWS: usize = 500;
@@ -72,7 +73,7 @@ impl Refusals {
             all.merge(self.rows.iter().cloned());
             let mut record = all.encode(&name)?;
             // It expires by this label. With an owner, a restored backup would be collected at once.
-            let month = records::month_of(Timestamp::now().as_millisecond());
+            let month = records::month_of(clock::now().as_millisecond());
             record.labels_mut().insert(names::MONTH.into(), month);
             match records::write(cluster, record, stored.and_then(|it| it.resource_version())).await
             {

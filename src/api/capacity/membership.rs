@@ -13,6 +13,12 @@ pub fn matches_any(patterns: &[String], namespace: &str) -> bool {
     })
 }
 
+/// Whether a namespace could have this name.
+pub fn is_namespace(name: &str) -> bool {
+    let is_allowed = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+    (1..=63).contains(&name.len()) && name.bytes().all(is_allowed) && name.trim_matches('-') == name
+}
+
 /// Whether a Capacity that names or selects `namespace` gets it. The operator also keeps its own out.
 pub fn may_join(namespace: &str) -> bool {
     namespace != "kube-system"

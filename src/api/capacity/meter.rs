@@ -34,6 +34,11 @@ use crate::{
         "fieldPath": ".deviceClass",
         "message": "must be the name of a DeviceClass, such as fpga.example.com",
     },
+    {
+        "rule": "!has(self.labels) || has(self.counter) || has(self.gauge)",
+        "fieldPath": ".labels",
+        "message": "must be given only with counter or gauge",
+    },
 ]))]
 pub struct Meter {
     /// Names the meter in conditions, metrics and bills.
@@ -62,6 +67,9 @@ pub struct Meter {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = 4096))]
     pub gauge: Option<String>,
+    /// The labels that say whose a series of `counter` or `gauge` is, if they have other names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub labels: Option<MeterLabels>,
     /// CU-seconds for each unit that is measured.
     #[serde(default = "one")]
     #[schemars(range(min = 0, max = 1_000_000))]
@@ -123,6 +131,11 @@ impl Meter {
             "meters.nodeSelector",
             "given only with CpuRequests, MemoryRequests, GpuRequests, resource or deviceClass",
         )?;
+        require(
+            self.labels.is_none() || self.counter.is_some() || self.gauge.is_some(),
+            "meters.labels",
+            "given only with counter or gauge",
+        )?;
         let is_extended = |resource: &str| {
             resource.split_once('/').is_some_and(|(domain, name)| {
                 is_subdomain(domain) && is_subdomain(&name.to_ascii_lowercase().replace('_', "-"))
@@ -145,6 +158,24 @@ fn is_subdomain(name: &str) -> bool {
     !name.is_empty() && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
 }
 
+const LABEL_PATTERN: &str = "^[a-zA-Z_][a-zA-Z0-9_]*$";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MeterLabels {
+    /// The label that holds the namespace to charge. By default, `namespace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128), regex(pattern = LABEL_PATTERN))]
+    pub namespace: Option<String>,
+    /// The label that holds the pod's name. By default, `pod`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128), regex(pattern = LABEL_PATTERN))]
+    pub pod: Option<String>,
+    /// The label that holds the user's name. None by default.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 128), regex(pattern = LABEL_PATTERN))]
+    pub user: Option<String>,
+}
+
 fn one() -> f64 {
     1.0
 }
@@ -158,6 +189,7 @@ pub(super) fn default_meters() -> Vec<Meter> {
         node_selector: None,
         counter: None,
         gauge: None,
+        labels: None,
         cu_per_unit: one(),
         smooth_as: None,
     }]

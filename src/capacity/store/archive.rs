@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use jiff::{Timestamp, ToSpan, tz::TimeZone};
+use jiff::{ToSpan, tz::TimeZone};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{
     ResourceExt,
@@ -17,6 +17,7 @@ use crate::{
         Cluster, Context, Record, RecordError, has_code,
         records::{self, label, month_of},
     },
+    runtime::clock,
 };
 
 const KEEP_MONTHS: i32 = 13;
@@ -75,7 +76,7 @@ pub async fn read_month(cluster: &Cluster, month: &str) -> Result<Month, kube::E
 }
 
 fn months_ago(months: i32) -> String {
-    let then = Timestamp::now().to_zoned(TimeZone::UTC).saturating_sub(months.months());
+    let then = clock::now().to_zoned(TimeZone::UTC).saturating_sub(months.months());
     month_of(then.timestamp().as_millisecond())
 }
 

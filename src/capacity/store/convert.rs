@@ -9,7 +9,9 @@ use crate::{
     cluster::records::Packed,
     engine::{
         Account, Sku,
-        state::{Autoscaler, LastBlock, Ledger, Mark, RollingDay, Trend, Workspace, Workspaces},
+        state::{
+            Autoscaler, LastBlock, Ledger, Mark, RollingDay, Trend, Unused, Workspace, Workspaces,
+        },
     },
     metering::{Cursor, Membership, MeterState, Metering},
 };
@@ -31,6 +33,10 @@ impl From<&Checkpoint> for StoredCheckpoint {
                 windows: account.ledger.window_lengths(),
                 surging: account.surging,
                 utilization: checkpoint.utilization,
+                unused: account.unused.clone().map(|Unused { since, stretches }| format2::Unused {
+                    since,
+                    stretches: Packed(stretches),
+                }),
             },
             autoscale: format2::Autoscale {
                 raised_to: autoscaler.raised_to.map(Sku::units),
@@ -69,6 +75,7 @@ impl From<StoredCheckpoint> for Checkpoint {
             surging: ledger.surging,
             trend: Trend { timepoints, excess, periods_over },
             workspaces: Workspaces::new(map_values(stored.workspaces, Into::into)),
+            unused: ledger.unused.map(|it| Unused { since: it.since, stretches: it.stretches.0 }),
             ..Account::default()
         };
         let metering = Metering {
@@ -128,10 +135,12 @@ impl From<format2::Workspace> for Workspace {
 }
 
 impl From<&MeterState> for format2::Meter {
-    fn from(MeterState { expression, since, cursors }: &MeterState) -> Self {
+    fn from(MeterState { expression, since, behind, skipped_at, cursors }: &MeterState) -> Self {
         Self {
             expression: expression.clone(),
             since: *since,
+            behind: *behind,
+            skipped_at: *skipped_at,
             series: cursors.keys().map(|hash| hash.to_be_bytes()).collect(),
             times: cursors.values().map(|cursor| cursor.time).collect(),
             values: cursors.values().map(|cursor| cursor.value).collect(),
@@ -145,6 +154,7 @@ impl From<format2::Meter> for MeterState {
         let points = meter.times.0.into_iter().zip(meter.values.0).zip(meter.ended.0);
         let cursors = points.map(|((time, value), ended)| Cursor { time, value, ended });
         let cursors = meter.series.0.into_iter().map(u64::from_be_bytes).zip(cursors).collect();
-        Self { expression: meter.expression, since: meter.since, cursors }
+        let format2::Meter { expression, since, behind, skipped_at, .. } = meter;
+        Self { expression, since, behind, skipped_at, cursors }
     }
 }

@@ -85,6 +85,7 @@ impl Checkpoint {
                 windows: self.windows.map(|(length, ..)| length),
                 surging: self.surging,
                 utilization: self.utilization,
+                unused: None,
             },
             autoscale: format2::Autoscale {
                 raised_to: self.raised_to.and_then(|sku| sku.strip_prefix('F')?.parse().ok()),
@@ -127,6 +128,7 @@ impl Meter {
             times: Packed(times),
             values: Packed(values),
             ended: Packed(ended),
+            ..format2::Meter::default()
         }
     }
 }

@@ -51,6 +51,17 @@ pub struct Ledger {
     pub surging: bool,
     /// The last timepoint's smoothed usage, and what its SKU provided.
     pub utilization: (Amount, Amount),
+    /// Present while a meter is behind.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unused: Option<Unused>,
+}
+
+/// What the SKU provided in vain, in stretches that follow each other.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unused {
+    pub since: Millis,
+    /// The end of each, and the amount.
+    pub stretches: Packed<(Millis, Amount)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -113,6 +124,11 @@ pub struct Block {
 pub struct Meter {
     pub expression: String,
     pub since: Millis,
+    /// How far it is booked, if not as far as the ledger.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub behind: Option<Millis>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skipped_at: Option<Millis>,
     /// Hashes, in big-endian order. As varints they would be longer.
     pub series: Packed<[u8; 8]>,
     pub times: Packed<Millis>,

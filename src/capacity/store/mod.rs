@@ -32,9 +32,10 @@ const TRIMS: [(&str, Trim); 3] = [
     ("how far each series is charged", |stored| {
         for meter in stored.meters.values_mut() {
             // Without its cursor, a series would be charged again for what is booked already.
-            let since = meter.since.max(stored.ledger.closed_until);
+            let since = meter.since.max(meter.behind.unwrap_or(stored.ledger.closed_until));
             let expression = std::mem::take(&mut meter.expression);
-            *meter = format2::Meter { expression, since, ..Default::default() };
+            *meter =
+                format2::Meter { expression, since, behind: meter.behind, ..Default::default() };
         }
     }),
     ("how far each series is charged, and each namespace's last day", |stored| {

@@ -22,7 +22,7 @@ pub fn condition<'a>(capacity: &'a Capacity, kind: &str) -> Option<&'a Condition
     status::find(&capacity.status.as_ref()?.conditions, kind)
 }
 
-/// By the reason of the `MetricsAvailable` condition.
+/// By the reason of the condition `MetricsAvailable` or `FullyMetered`.
 fn mend(reason: &str) -> &'static str {
     match reason {
         "Unreachable" => {
@@ -41,7 +41,15 @@ fn mend(reason: &str) -> &'static str {
              pod and container; check that any prometheus.labels match those series."
         }
         "MissingNamespace" => {
-            "Give each of its series a namespace label, as with sum by (namespace)."
+            "Give each of its series a namespace label, as with sum by (namespace), or name the \
+             label that holds it in the meter's labels.namespace."
+        }
+        "ClockBehind" => "Set the clock of the node that Overdraft's leader runs on.",
+        "NoData" => "Check that Prometheus scrapes, or that Thanos or Mimir reaches its stores.",
+        "ChargesExporter" | "LabelNotFound" => "Correct the meter's labels.",
+        "ScrapedTwice" => "Add one of the jobs to the meter's selector, or stop the other scrape.",
+        "StretchSkipped" => {
+            "See the Event UsageSkipped, and make the meter's query safe from that fault."
         }
         "BadQuery" => "Correct the meter: a counter is a plain selector, and a gauge any PromQL.",
         "AnswerTooLarge" => "Narrow the meter's selector, or set prometheus.labels to one cluster.",
@@ -76,7 +84,13 @@ pub fn as_reported(capacities: &[Capacity]) -> Vec<Finding> {
             ),
         }
     });
-    findings.collect()
+    findings.chain(capacities.iter().filter_map(gap)).collect()
+}
+
+fn gap(capacity: &Capacity) -> Option<Finding> {
+    let gap = condition(capacity, "FullyMetered").filter(|it| it.status != "True")?;
+    let message = format!("{} is not fully metered: {}", capacity.name_any(), gap.message);
+    Some(METER.failed(message, mend(&gap.reason)))
 }
 
 /// Without a Capacity, it tries the default meter.
@@ -98,7 +112,9 @@ pub async fn from_here(client: &Client, capacities: &[Capacity]) -> Vec<Finding>
         let failed = |error: Error| METER.failed(format!("{name}: {error}"), mend(error.reason()));
         findings.push(match ask(meter.count_by_namespace()).await {
             Err(error) => failed(error),
-            Ok(answer) if !answer.in_namespace("").is_empty() => failed(Error::MissingNamespace),
+            Ok(answer) if !answer.in_namespace("").is_empty() => {
+                failed(Error::MissingNamespace(meter.namespace_label().into()))
+            }
             Ok(answer) => match answer.series().len() {
                 0 if meter.from_cadvisor => METER.failed(
                     format!("{name}: Prometheus has none of cAdvisor's series"),

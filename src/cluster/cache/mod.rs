@@ -10,7 +10,6 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
 use k8s_openapi::api::core::v1 as core;
 use kube::{
     ResourceExt,
@@ -30,6 +29,7 @@ use super::{
 use crate::{
     api::{Capacity, DehydrationPolicy},
     engine::Millis,
+    runtime::clock,
     workload::{Engines, Kind, Manifest, Pod, Trace, Workload},
 };
 
@@ -172,7 +172,7 @@ impl Cache {
 
     fn on_pod(&self, change: Change<Manifest>) {
         let mut state = self.state.write();
-        let now = Timestamp::now().as_millisecond();
+        let now = clock::now().as_millisecond();
         let inventory = &mut state.inventory;
         match change {
             Change::Put { namespace, name, object } => {
@@ -197,7 +197,7 @@ impl Cache {
     }
 
     fn on_workload(&self, kind: Kind, change: Change<Manifest>) {
-        let now = Timestamp::now().as_millisecond();
+        let now = clock::now().as_millisecond();
         let inventory = &mut self.state.write().inventory;
         match change {
             Change::Put { namespace, name, object } => {
@@ -226,7 +226,7 @@ impl Cache {
     async fn prune(self: Arc<Self>) {
         loop {
             tokio::time::sleep(Duration::from_secs(30)).await;
-            let now = Timestamp::now().as_millisecond();
+            let now = clock::now().as_millisecond();
             let mut state = self.state.write();
             let mut inventory = std::mem::take(&mut state.inventory);
             inventory.prune(now, |namespace| {

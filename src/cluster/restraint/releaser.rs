@@ -1,12 +1,14 @@
 //! Runs the sweep of restraints on the leader, and reports what it does.
 
-use jiff::Timestamp;
 use prometheus::{CounterVec, HistogramVec};
 
 use super::{Edit, Restraint, Sweep};
 use crate::{
     cluster::Context,
-    runtime::metrics::{self, Registry},
+    runtime::{
+        clock,
+        metrics::{self, Registry},
+    },
 };
 
 pub struct Releaser {
@@ -45,7 +47,7 @@ impl Releaser {
             Err(error) => tracing::warn!(concern, %target, error, "cannot change"),
         }
         if let Some(due) = edit.due.filter(|_| result.is_ok()) {
-            let lag = Timestamp::now().duration_since(due).as_secs_f64();
+            let lag = clock::now().duration_since(due).as_secs_f64();
             self.lag.with_label_values::<&str>(&[]).observe(lag);
         }
     }

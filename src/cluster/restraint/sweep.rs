@@ -8,12 +8,14 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use jiff::Timestamp;
 use kube::Client;
 use tokio::time::{Instant, sleep_until};
 
 use super::{Edit, Plan, Restraint, Target, Wanted};
-use crate::cluster::{Cache, describe, has_code};
+use crate::{
+    cluster::{Cache, describe, has_code},
+    runtime::clock,
+};
 
 const AT_ONCE: usize = 32;
 /// Throttles run out by the clock, and pods that should be slowed signal no change.
@@ -61,7 +63,7 @@ impl Sweep {
     }
 
     fn plan(&mut self, releasing: bool) -> Plan {
-        let wanted = Wanted { view: &self.cache.read(), now: Timestamp::now(), releasing };
+        let wanted = Wanted { view: &self.cache.read(), now: clock::now(), releasing };
         let mut plan = Plan::default();
         for restraint in &mut self.restraints {
             restraint.plan(&wanted, &mut plan);
@@ -79,7 +81,7 @@ impl Sweep {
             if releasing && plan.edits.is_empty() && !plan.is_unfinished && running.is_empty() {
                 return;
             }
-            let until_due = plan.again_at.map(|time| Timestamp::now().duration_until(time));
+            let until_due = plan.again_at.map(|time| clock::now().duration_until(time));
             let until_due = until_due.map(|wait| wait.try_into().unwrap_or(Duration::ZERO));
             let earliest = planned_at + PLAN_AT_MOST_EVERY;
             let mut plan_at =

@@ -101,8 +101,8 @@ impl Rig {
         let closed =
             std::iter::from_fn(|| batch.close_next(&mut self.account, &self.policy, |_| {}));
         let usage = closed.map(|closed| cu_seconds(closed.usage)).collect();
-        self.fault = batch.fault(self.account.closed_until()).map(|fault| fault.error.reason());
-        self.anomalies = batch.finish(self.account.closed_until())[0].1;
+        self.fault = batch.faults().pop().map(|fault| fault.error.reason());
+        self.anomalies = batch.finish(self.account.closed_until()).remove(0).1;
         usage
     }
 

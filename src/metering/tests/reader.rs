@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::net::TcpListener;
 
 use super::*;
-use crate::prometheus::{Client, Connection};
+use crate::prometheus::{Client, Connection, Error};
 
 /// Times are in seconds after `START`.
 #[derive(Default)]
@@ -30,7 +30,8 @@ impl Server {
                 .to_string();
         }
         let to = form["time"].parse::<f64>().unwrap() as i64;
-        let range: i64 = form["query"].rsplit(['[', 's']).nth(1).unwrap().parse().unwrap();
+        let range: i64 = form["query"].rsplit(['[', 'm']).nth(1).unwrap().parse().unwrap();
+        let range = range / 1000;
         let times = self.samples.iter().map(|second| at(*second) / 1000);
         let values =
             times.filter(|time| to - range < *time && *time <= to).map(|it| json!([it, "1"]));
@@ -67,19 +68,18 @@ impl Reads {
         });
         crate::runtime::install_tls_provider();
         let client = Client::new(&url, Connection::default()).unwrap();
-        Self { server, reader: MeterReader::new(client.into(), 30_000, 120_000), closed_until: 0 }
-    }
-
-    async fn read(&mut self, now: i64) -> Result<Reading, MeterError> {
         let spec = json!({"name": "tokens", "counter": "tokens_total", "cuPerUnit": 1});
         let meter = Meter::from(&serde_json::from_value::<capacity::Meter>(spec).unwrap());
-        let mut metering = Metering::default();
-        metering.set_members(&[("shop".into(), START)].into(), |_| None, START, START);
-        self.reader.read(&[meter], &metering, at(self.closed_until), at(now)).await
+        let reader = MeterReader::new(client.into(), meter, 30_000, 120_000);
+        Self { server, reader, closed_until: 0 }
+    }
+
+    async fn read(&mut self, now: i64) -> Result<MeterAnswer, Error> {
+        self.reader.read(&["shop".into()], at(self.closed_until), at(now)).await
     }
 
     async fn read_until(&mut self, now: i64) -> Millis {
-        self.read(now).await.unwrap().answers[0].to
+        self.read(now).await.unwrap().to
     }
 
     fn queries(&self) -> Vec<String> {
@@ -91,14 +91,14 @@ impl Reads {
 async fn a_capacity_that_keeps_up_asks_a_query_that_others_can_share() {
     let mut reads = Reads::of(&[10]).await;
     assert_eq!([reads.read_until(30).await, reads.read_until(90).await], [at(30), at(90)]);
-    assert_eq!(reads.queries(), ["tokens_total[390s]"; 2]);
+    assert_eq!(reads.queries(), ["tokens_total[390000ms]"; 2]);
 }
 
 #[tokio::test]
 async fn a_capacity_that_is_behind_reads_one_chunk_of_its_own_namespaces() {
     let mut reads = Reads::of(&[10]).await;
     assert_eq!(reads.read_until(86_400).await, at(720));
-    assert_eq!(reads.queries(), [r#"tokens_total{namespace=~"shop"}[1020s]"#]);
+    assert_eq!(reads.queries(), [r#"tokens_total{namespace=~"shop"}[1020000ms]"#]);
 }
 
 #[tokio::test]
@@ -114,7 +114,7 @@ async fn a_gap_that_is_filled_in_later_is_read_again() {
     assert_eq!(reads.read_until(2000).await, at(2000));
     reads.server.lock().samples = vec![10, 2010];
     let reading = reads.read(2030).await.unwrap();
-    assert_eq!((reading.answers[0].to, reading.answering_since), (at(720), at(2030)));
+    assert_eq!((reading.to, reading.answering_since), (at(720), at(2030)));
 }
 
 #[tokio::test]
@@ -124,7 +124,7 @@ async fn the_wait_for_late_samples_starts_again_after_an_outage() {
     assert_eq!(reads.read(40).await.unwrap().answering_since, at(30));
     reads.server.lock().is_down = true;
     let error = reads.read(50).await.err().unwrap();
-    assert_eq!((&*error.meter, error.error.reason()), ("tokens", "QueryFailed"));
+    assert_eq!(error.reason(), "QueryFailed");
     reads.server.lock().is_down = false;
     assert_eq!(reads.read(60).await.unwrap().answering_since, at(60));
 }

@@ -8,12 +8,16 @@ use std::{
     sync::Arc,
 };
 
+use futures::future::try_join_all;
+
 use self::owners::Owners;
-use super::usage::{Names, Usage, UsageFlow, is_namespace};
+use super::usage::{Names, Usage, UsageFlow};
 use crate::{
-    api::capacity::{CapacitySpec, ClassRule, matches_any, may_join},
+    api::capacity::{CapacitySpec, ClassRule, is_namespace, matches_any, may_join},
     engine::{Account, Amount, Class, Millis, Policy, Smoothing, cu_seconds},
-    metering::{Batch, Meter, MeterError, MeterReader, Metering, SeriesUsage},
+    metering::{
+        Batch, Meter, MeterError, MeterReader, MeterReading, Metering, Reading, SeriesUsage,
+    },
     prometheus::{self, Client, Query},
     report::{
         figures::{number, percent_of, rounded},
@@ -115,8 +119,19 @@ impl History<'_> {
         metering.set_members(&members, |_| None, account.closed_until(), start);
 
         // Having answered at the start, Prometheus is not waited for as if it had just come back.
-        let mut reader = MeterReader::new(self.client.clone(), timepoint, SETTLE);
-        reader.read(meters, &metering, account.closed_until(), start).await?;
+        let reader =
+            |it: &Meter| MeterReader::new(self.client.clone(), it.clone(), timepoint, SETTLE);
+        let mut readers: Vec<MeterReader> = meters.iter().map(reader).collect();
+        let mut read = async |closed_until, now| {
+            let reads = meters.iter().zip(&mut readers).map(async |(meter, reader)| {
+                let read = reader.read(namespaces, closed_until, now).await;
+                let named = |error| MeterError { meter: meter.name.clone(), error };
+                read.map(MeterReading::Answered).map_err(named)
+            });
+            let answers = try_join_all(reads).await;
+            answers.map(|answers| Reading::new(answers, closed_until, now, self.policy))
+        };
+        read(account.closed_until(), start).await?;
 
         // Labels are not in Prometheus, and a selector must not match for the lack of them.
         let by_kind = self.spec.classes.iter().filter(|rule| rule.selector.is_none());
@@ -132,7 +147,7 @@ impl History<'_> {
                 let to = now.min(owners_until + timepoint + MARGIN);
                 owners.load(&self.client, before - MARGIN, to).await?;
             }
-            let reading = reader.read(meters, &metering, before, now).await?;
+            let reading = read(before, now).await?;
             let mut batch = Batch::new(meters, &reading, &mut metering, &owners);
             while account.closed_until() < owners_until.min(end - timepoint + 1) {
                 let record = |usage: SeriesUsage<'_>| {

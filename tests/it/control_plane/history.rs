@@ -10,7 +10,7 @@ use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
     engine::{Millis, Policy, Smoothing, Stage, cu_seconds},
-    metering::{Meter, MeterReader, PodFacts, Run},
+    metering::{Meter, MeterReader, PodFacts, Reading, Run},
     prometheus::{Client, Connection},
 };
 use serde_json::{Value, json};
@@ -136,7 +136,12 @@ impl Metered {
         checkpoint.metering.set_members(&BTreeMap::from([("a".into(), 0)]), |_| None, start, start);
         Self {
             meters: [Meter::from(&spec.meters[0])],
-            reader: MeterReader::new(Arc::new(client), policy.timepoint, 2 * MINUTE),
+            reader: MeterReader::new(
+                Arc::new(client),
+                Meter::from(&spec.meters[0]),
+                policy.timepoint,
+                2 * MINUTE,
+            ),
             gravest: Stage::NotOverloaded,
             runtime: Builder::new_current_thread().enable_all().build().unwrap(),
             policy,
@@ -149,12 +154,13 @@ impl Metered {
         let Self { policy, meters, reader, checkpoint, gravest, runtime } = self;
         loop {
             let closed_until = checkpoint.account.closed_until();
-            let read = reader.read(meters, &checkpoint.metering, closed_until, now);
-            let reading = runtime.block_on(read).unwrap();
+            let read =
+                runtime.block_on(reader.read(&checkpoint.metering.namespaces(), closed_until, now));
+            let reading = Reading::new(vec![Ok(read.unwrap()).into()], closed_until, now, policy);
             let booked = checkpoint.book(policy, meters, &reading, pods);
             *gravest = checkpoint.account.stage(policy).max(*gravest);
             if !booked.is_behind {
-                return booked.fault.map(|fault| fault.error.reason());
+                return booked.faults.first().map(|fault| fault.error.reason());
             }
         }
     }

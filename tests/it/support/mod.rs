@@ -16,6 +16,7 @@ pub mod sleepers;
 pub mod stack;
 pub mod tenant;
 pub mod timed;
+pub mod uncharged;
 
 use std::{
     fmt::Debug,

@@ -223,6 +223,31 @@ spec:
                       minLength: 1
                       nullable: true
                       type: string
+                    labels:
+                      description: >-
+                        The labels that say whose a series of `counter` or `gauge` is, if they have
+                        other names.
+                      nullable: true
+                      properties:
+                        namespace:
+                          description: The label that holds the namespace to charge. By default, `namespace`.
+                          maxLength: 128
+                          nullable: true
+                          pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                          type: string
+                        pod:
+                          description: The label that holds the pod's name. By default, `pod`.
+                          maxLength: 128
+                          nullable: true
+                          pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                          type: string
+                        user:
+                          description: The label that holds the user's name. None by default.
+                          maxLength: 128
+                          nullable: true
+                          pattern: ^[a-zA-Z_][a-zA-Z0-9_]*$
+                          type: string
+                      type: object
                     name:
                       description: Names the meter in conditions, metrics and bills.
                       maxLength: 32
@@ -283,6 +308,9 @@ spec:
                   - fieldPath: .deviceClass
                     message: must be the name of a DeviceClass, such as fpga.example.com
                     rule: "!has(self.deviceClass) || self.deviceClass.matches('^[-a-z0-9.]+$')"
+                  - fieldPath: .labels
+                    message: must be given only with counter or gauge
+                    rule: "!has(self.labels) || has(self.counter) || has(self.gauge)"
                 maxItems: 32
                 minItems: 1
                 type: array

@@ -1,0 +1,87 @@
+//! Usage that is booked after its timepoint has closed, because its meter was failing.
+//!
+//! Had it come on time, the capacity that went unused since would have paid for some of it. So
+//! while a meter is behind, the account notes how much each timepoint left unused.
+
+use super::{
+    account::Account,
+    policy::Policy,
+    units::{Amount, Millis},
+};
+
+/// With more, neighbours are joined. So the record is coarser the further back it goes.
+const MAX_STRETCHES: usize = 128;
+const DAY: Millis = 86_400_000;
+
+/// What went unused, in stretches that follow each other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Unused {
+    pub(crate) since: Millis,
+    /// The end of each, and the amount.
+    pub(crate) stretches: Vec<(Millis, Amount)>,
+}
+
+impl Unused {
+    pub(super) fn add(&mut self, end: Millis, amount: Amount) {
+        if self.stretches.len() == MAX_STRETCHES {
+            let older: Vec<_> = self.stretches.drain(..MAX_STRETCHES / 2).collect();
+            let joined = older.chunks_exact(2).map(|pair| (pair[1].0, pair[0].1 + pair[1].1));
+            self.stretches.splice(..0, joined);
+        }
+        self.stretches.push((end, amount));
+    }
+
+    /// Pays as much as it can of a cost from after `from`, of which `due_by` gives the part that
+    /// was due at a time. Returns how much that is.
+    fn pay(&mut self, from: Millis, due_by: impl Fn(Millis) -> Amount) -> Amount {
+        let (mut start, mut paid) = (self.since, 0);
+        for (end, unused) in &mut self.stretches {
+            let usable = share(*unused, *end - from, *end - start);
+            let payment = usable.min(due_by(*end) - paid);
+            (start, *unused, paid) = (*end, *unused - payment, paid + payment);
+        }
+        paid
+    }
+}
+
+fn share(amount: Amount, part: Millis, whole: Millis) -> Amount {
+    amount * Amount::from(part.clamp(0, whole)) / Amount::from(whole.max(1))
+}
+
+impl Account {
+    /// Says whether usage is still to come for timepoints that are closed, or are about to be.
+    pub fn expect_late_usage(&mut self, is_expected: bool) {
+        let new = || Unused { since: self.closed_until, stretches: Vec::new() };
+        self.unused = is_expected.then(|| self.unused.take().unwrap_or_else(new));
+    }
+
+    /// Counts what a workspace used in the closed timepoint that ended at `end`. Its debt is made
+    /// by [`Self::owe_late`].
+    pub fn charge_late(&mut self, workspace: &str, amount: Amount, end: Millis) {
+        self.total_usage += amount;
+        if self.closed_until - end < DAY {
+            self.workspaces.add(workspace, self.closed_until, amount);
+        }
+    }
+
+    /// Makes the debt that would still be owed, had this been booked in the timepoint that ended
+    /// at `end`.
+    pub fn owe_late(
+        &mut self,
+        policy: &Policy,
+        interactive: Amount,
+        background: Amount,
+        end: Millis,
+    ) {
+        let spans =
+            [(interactive, policy.interactive_span(interactive)), (background, policy.background)];
+        for (cost, span) in spans.into_iter().filter(|(cost, _)| *cost > 0) {
+            let due_by = |time| share(cost, time - end, span as Millis * policy.timepoint);
+            let paid = self.unused.as_mut().map_or(0, |unused| unused.pay(end, due_by));
+            let due = due_by(self.closed_until);
+            self.ledger.add_to_carry(due - paid);
+            let passed = ((self.closed_until - end) / policy.timepoint) as usize;
+            self.ledger.book(cost - due, span.saturating_sub(passed).max(1));
+        }
+    }
+}
