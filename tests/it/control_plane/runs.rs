@@ -98,7 +98,7 @@ fn a_forged_owner_label_or_pod_name_starts_no_run() {
     tenant.overdraw(Stage::AllRejected);
     let assert_held = |api: &Api, object: Value| {
         let reply = api.create("forger", &object);
-        assert_contains(&reply.warnings, "CapacityLimitExceeded");
+        assert_contains(&reply.warnings, "Held: capacity");
         let created = reply.ok();
         assert!(is_gated(&created), "{}", created["metadata"]);
         created
