@@ -221,6 +221,11 @@ impl Manifest {
 }
 
 impl Annotations {
+    /// The note of a pod's creator is the only one that the sweep never acts on.
+    pub fn concern_the_sweep(&self) -> bool {
+        Self { created_by: None, ..self.clone() } != Self::default()
+    }
+
     pub fn is_busy(&self) -> bool {
         self.busy.as_deref() == Some("true")
     }

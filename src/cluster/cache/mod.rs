@@ -177,7 +177,7 @@ impl Cache {
         match change {
             Change::Put { namespace, name, object } => {
                 let pod = Pod::from(object);
-                if pod.gated || pod.annotations.is_some() {
+                if pod.gated || pod.annotations.as_ref().is_some_and(|it| it.concern_the_sweep()) {
                     self.changed.send_replace(());
                 }
                 inventory.get_mut(namespace).put_pod(name, pod, now);
