@@ -1,16 +1,12 @@
 //! Usage that goes uncharged is told in three places: a condition, `doctor` and an alert.
 
-use std::{fs, process::Command};
+use std::fs;
 
-use serde_json::json;
+use serde_json::Value;
 
 use super::{
-    api::condition_message,
-    assert_contains,
-    process::{ROOT, stdout, tool},
-    stack::Stack,
-    tenant::Tenant,
-    wait_eq, wait_for,
+    api::condition_message, assert_contains, process::ROOT, prometheus::query, stack::Stack,
+    tenant::Tenant, wait_eq, wait_for, wait_until,
 };
 
 /// Waits until `condition` is false for `reason`, with `cause` in its message.
@@ -32,16 +28,16 @@ pub fn assert_reported(stack: &Stack, tenant: &Tenant, condition: &str, reason: 
     assert_alert_fires(stack, &tenant.name, &series);
 }
 
-/// Runs the chart's rules on a series that stays at 0.
+/// Has the stack's Prometheus scrape the series, and runs the chart's rules on it.
 fn assert_alert_fires(stack: &Stack, capacity: &str, series: &str) {
-    let firing = format!(r#"count(ALERTS{{alertstate="firing",capacity="{capacity}"}})"#);
-    let test = json!({
-        "interval": "1m",
-        "input_series": [{"series": series, "values": "0x15"}],
-        "promql_expr_test": [{"expr": firing, "eval_time": "11m", "exp_samples": [{"labels": "{}", "value": 1}]}],
-    });
-    let rules = format!("{ROOT}/charts/overdraft/files/alerts.yaml");
-    let file = stack.dir.join(format!("alert-of-{capacity}.yaml"));
-    fs::write(&file, json!({"rule_files": [rules], "tests": [test]}).to_string()).unwrap();
-    stdout(Command::new(tool("promtool")).args(["test", "rules"]).arg(file));
+    stack.exporter.set(series, 0.0);
+    let file = fs::read_to_string(format!("{ROOT}/charts/overdraft/files/alerts.yaml")).unwrap();
+    let file: Value = serde_saphyr::from_str(&file).unwrap();
+    let fires = |rule: &Value| {
+        let found = query(&stack.prometheus.url, rule["expr"].as_str().unwrap());
+        let mut all_series = found["data"]["result"].as_array().into_iter().flatten();
+        all_series.any(|series| series["metric"]["capacity"] == capacity)
+    };
+    wait_until("an alert", || file["groups"][0]["rules"].as_array().unwrap().iter().any(fires));
+    stack.exporter.remove(series);
 }
