@@ -72,6 +72,21 @@ tests:
               summary: A record of Capacity a cannot be read, or cannot be stored whole
               description: Throttling goes on. `overdraft doctor` names the record and the cause.
 
+  - name: a throttle that is not enforced
+    interval: 1m
+    input_series:
+      - {series: 'overdraft_capacity_condition{capacity="a",condition="Enforcing"}', values: 0x5}
+      - {series: 'overdraft_capacity_condition{capacity="fine",condition="Enforcing"}', values: 1x5}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: OverdraftNotEnforcing}
+      - eval_time: 2m
+        alertname: OverdraftNotEnforcing
+        exp_alerts:
+          - exp_labels: {capacity: a, severity: warning}
+            exp_annotations:
+              summary: Capacity a should throttle, but cannot
+              description: New work may be admitted. The condition Enforcing gives the cause, and so does `overdraft doctor`.
+
   - name: no leader
     interval: 1m
     input_series:

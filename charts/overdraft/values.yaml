@@ -60,6 +60,15 @@ dehydration:
   # Pins the wakers' image, so that upgrading Overdraft does not restart them. The operator's by default.
   image: ""
 
+webhook:
+  # The firewall of a private GKE cluster lets the API server reach this port.
+  port: 10250
+  # For a control plane that cannot reach pods' addresses, as on EKS with an overlay network. It takes
+  # another port, since 10250 is the kubelet's, and a node for each replica.
+  hostNetwork: false
+# The pods' port for health checks and metrics. The Service has it as 8080.
+adminPort: 8080
+
 certManager:
   # Let cert-manager issue the webhook's certificate, instead of Overdraft.
   enabled: false

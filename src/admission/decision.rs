@@ -7,7 +7,11 @@ use kube::ResourceExt;
 use serde_json::{Value, json, value::RawValue};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{identity::identify, message::Explanation, review::AdmissionRequest};
+use super::{
+    identity::identify,
+    message::Explanation,
+    review::{AdmissionRequest, add},
+};
 use crate::{
     api::{
         Capacity,
@@ -36,6 +40,8 @@ pub(super) enum Effect {
     Warn,
     /// Admits it with an annotation, and says nothing.
     Note(Value),
+    /// A warning, with a patch that changes nothing that is stored.
+    Audit(Value),
 }
 
 /// `None` admits the object as it is. `view` may take a lock, so nothing is parsed while it is held.
@@ -201,8 +207,4 @@ impl Decider<'_> {
             None => add("/metadata/annotations", json!({key: value})),
         }
     }
-}
-
-fn add(path: &str, value: Value) -> Value {
-    json!({"op": "add", "path": path, "value": value})
 }

@@ -4,14 +4,19 @@ pub mod certificate;
 mod decision;
 mod identity;
 mod message;
+mod namespaces;
+mod probe;
 pub mod refusals;
+mod reinvocation;
 mod review;
 mod server;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use prometheus::{CounterVec, HistogramVec};
 use serde_json::Value;
+use tokio::time::{Instant, sleep};
 
 pub use server::{MAX_BODY_BYTES, serve};
 
@@ -26,8 +31,11 @@ use crate::{
         clock,
         metrics::{self, Registry},
     },
-    workload::Requester,
+    workload::{Manifest, Requester},
 };
+
+/// The longest that an answer waits for the cache. The API server waits for 2 s.
+const CACHE_CATCHES_UP: Duration = Duration::from_secs(1);
 
 pub struct Webhook {
     cache: Arc<Cache>,
@@ -72,15 +80,43 @@ impl Webhook {
         self.requests.with_label_values(&[result]).inc();
     }
 
-    fn review(&self, request: &AdmissionRequest) -> Value {
-        let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
+    async fn review(&self, request: &AdmissionRequest<'_>) -> Value {
+        self.wait_for_cache(request).await;
         let now = clock::now();
+        let patch = match (&*request.resource.group, &*request.resource.resource) {
+            ("", "namespaces") => request.object.and_then(|object| {
+                let namespace: Manifest = serde_json::from_str(object.get()).ok()?;
+                namespaces::throttle_new(&namespace.metadata, &self.cache.read(), now)
+            }),
+            ("events.k8s.io", "events") => {
+                Some(probe::answer(&request.namespace, &self.cache.read(), now))
+            }
+            _ => return self.review_work(request, now),
+        };
+        patch.as_ref().map_or_else(review::allow, review::patch)
+    }
+
+    /// The first request in a namespace can arrive before the watch has told of that namespace.
+    async fn wait_for_cache(&self, request: &AdmissionRequest<'_>) {
+        let is_behind = || {
+            request.resource.resource != "namespaces"
+                && !self.cache.read().namespaces().contains_key(&*request.namespace)
+        };
+        let started = Instant::now();
+        while is_behind() && started.elapsed() < CACHE_CATCHES_UP {
+            sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    fn review_work(&self, request: &AdmissionRequest, now: Timestamp) -> Value {
+        let _timer = self.duration.with_label_values::<&str>(&[]).start_timer();
         let username = &request.user_info.username;
         let decided = if *username == self.own_username {
             Ok(None)
         } else {
             decide(request, requester(username, &self.trusted_scalers), || self.cache.read(), now)
         };
+        let decided = decided.map(|it| it.and_then(|it| reinvocation::remainder(request, it)));
         let Decision { effect, message, record } = match decided {
             Ok(Some(decision)) => decision,
             Ok(None) => {
@@ -103,6 +139,7 @@ impl Webhook {
             Effect::Hold(patch) => ("held", review::warn_and_patch(&message, &patch)),
             Effect::Note(patch) => ("admitted", review::patch(&patch)),
             Effect::Warn => ("warned", review::warn(&message)),
+            Effect::Audit(patch) => ("warned", review::warn_and_patch(&message, &patch)),
         };
         self.count(result);
         response

@@ -107,3 +107,8 @@ pub(super) fn warn_and_patch(message: &str, operations: &Value) -> Value {
     response["warnings"] = json!([message]);
     response
 }
+
+/// One operation of a JSON patch.
+pub(super) fn add(path: &str, value: Value) -> Value {
+    json!({"op": "add", "path": path, "value": value})
+}

@@ -105,7 +105,7 @@ impl Server {
         let review: Review = serde_json::from_slice(&body).map_err(|error| {
             (StatusCode::BAD_REQUEST, format!("the body is no AdmissionReview: {error}"))
         })?;
-        let json = review.request.answer(self.webhook.review(&review.request));
+        let json = review.request.answer(self.webhook.review(&review.request).await);
         Ok(serve::respond(StatusCode::OK, "application/json", json))
     }
 }

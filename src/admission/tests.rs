@@ -38,7 +38,7 @@ fn empty() -> Value {
 fn effect(view: &ClusterView, kind: Kind) -> &'static str {
     match create(view, kind, &empty(), "ana", 0).map(|decision| decision.effect) {
         None | Some(Effect::Note(_)) => "admit",
-        Some(Effect::Warn) => "warn",
+        Some(Effect::Warn | Effect::Audit(_)) => "warn",
         Some(Effect::Delay(_)) => "delay",
         Some(Effect::Hold(_)) => "hold",
         Some(Effect::Refuse) => "refuse",

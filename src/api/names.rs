@@ -54,12 +54,19 @@ annotations! {
 }
 
 pub const GROUP: &str = "overdraft.dev";
-/// The Deployment, the Lease and the webhook's configuration: a cluster has one Overdraft.
+/// The Deployment, the Lease and the webhook configuration for namespaces: a cluster has one Overdraft.
 pub const OPERATOR: &str = "overdraft";
+/// The webhook configuration for workloads. It sorts last, so it is called after the others.
+pub const WORKLOAD_WEBHOOKS: &str = "zzz-overdraft";
+/// A copy of 0.3.0's webhook configuration, which judges workloads during an upgrade.
+pub const HANDOVER_WEBHOOKS: &str = "overdraft-handover";
 pub const CERTIFICATE_SECRET: &str = "overdraft-webhook-tls";
 
 /// On a namespace: `"true"` while some of its work would be slowed or refused.
 pub const THROTTLED: &str = "overdraft.dev/throttled";
+
+/// On the Event whose dry run shows that the webhook is called: `"true"`.
+pub const PROBE: &str = "overdraft.dev/probe";
 
 /// The scheduling gate of a pod that is delayed or held.
 pub const GATE: &str = "overdraft.dev/delay";

@@ -87,6 +87,7 @@ pub(super) fn announce(events: &Events, old: &Capacity, new: &Capacity) {
         ("MetricsAvailable", true),
         ("FullyMetered", true),
         ("Recorded", true),
+        ("Enforcing", true),
         ("Undersized", false),
         ("NamespaceConflict", false),
     ];

@@ -2,6 +2,7 @@
 
 mod anomalies;
 mod checkpoint;
+mod enforcement;
 mod events;
 mod facts;
 mod metrics;

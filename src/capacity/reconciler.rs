@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{
     Checkpoint, Controller,
     anomalies::AnomalyLog,
+    enforcement::Enforcement,
     events::{self, Note},
     overrides,
     poller::Poller,
@@ -38,6 +39,7 @@ pub(super) struct CapacityReconciler {
     controller: Arc<Controller>,
     poller: Poller,
     anomalies: AnomalyLog,
+    enforcement: Enforcement,
     loaded: Option<Loaded>,
 }
 
@@ -91,7 +93,13 @@ impl CapacityReconciler {
     pub fn new(controller: Arc<Controller>, capacity: &Capacity) -> Self {
         let timepoint = capacity.spec.timepoint.millis().max(1000);
         let poller = Poller::new(&controller.context, timepoint, controller.settle);
-        Self { controller, poller, anomalies: AnomalyLog::default(), loaded: None }
+        Self {
+            controller,
+            poller,
+            anomalies: AnomalyLog::default(),
+            enforcement: Enforcement::default(),
+            loaded: None,
+        }
     }
 
     async fn load(&mut self, capacity: &Capacity, policy: &Policy) -> Result<Loaded, RecordError> {
@@ -129,6 +137,7 @@ impl CapacityReconciler {
     ) -> Round<Self> {
         let (controller, name) = (self.controller.clone(), capacity.name_any());
         let (context, checkpoint) = (&controller.context, &mut loaded.checkpoint);
+        self.enforcement.check(context, &name);
         checkpoint.account.adopt(policy);
         if is_ahead_of_time(checkpoint) {
             loaded.notes.push(events::rewound(checkpoint));
@@ -195,6 +204,7 @@ impl CapacityReconciler {
             policy,
             metrics: self.poller.health.as_ref(),
             save_fault: loaded.save_fault.as_ref(),
+            enforcement: &self.enforcement,
             record_fault: loaded.archive_fault.clone().or(trimmed).or(unreadable),
         };
         report.status(&loaded.checkpoint, &self.controller.context.cache.read(), clock::now())

@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{Checkpoint, overrides, poller::MeterHealth, restraint::unslowed_pods};
+use super::{Checkpoint, enforcement::Enforcement, overrides, poller::MeterHealth, restraint::unslowed_pods};
 use crate::{
     api::{
         Capacity,
@@ -45,6 +45,7 @@ pub(super) struct Report<'a> {
     pub metrics: Option<&'a MeterHealth>,
     pub is_clock_behind: bool,
     pub save_fault: Option<&'a Fault>,
+    pub enforcement: &'a Enforcement,
     /// What is wrong with the Capacity's records, though it does not stop enforcement.
     pub record_fault: Option<Fault>,
 }
@@ -129,6 +130,7 @@ impl Report<'_> {
     ) -> Conditions<'_> {
         let (account, policy) = (&checkpoint.account, self.policy);
         let mut conditions = conditions_of(self.capacity);
+        self.enforcement.report(&mut conditions);
         let mut set = |kind, (is_true, reason, message): (bool, &str, &str)| {
             conditions.set(kind, is_true, reason, message)
         };

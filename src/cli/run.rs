@@ -53,7 +53,7 @@ pub struct Args {
     #[arg(long = "engine", value_name = "JSON")]
     engines: Vec<Engine>,
     /// Where to serve the webhook
-    #[arg(long, value_name = "ADDR", default_value = "[::]:9443")]
+    #[arg(long, value_name = "ADDR", default_value = "[::]:10250")]
     webhook_listen: SocketAddr,
     /// Where to serve health checks and metrics
     #[arg(long, value_name = "ADDR", default_value = "[::]:8080")]

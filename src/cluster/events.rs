@@ -52,7 +52,21 @@ impl Events {
         reason: &str,
         note: &str,
     ) {
-        let event = Event {
+        let event = self.event(regarding, severity, reason, note);
+        if self.queue.try_send(Box::new(event)).is_err() {
+            tracing::warn!(reason, note, "dropping an Event: too many are waiting");
+        }
+    }
+
+    /// The Event that `publish` would send.
+    pub fn event(
+        &self,
+        regarding: ObjectReference,
+        severity: Severity,
+        reason: &str,
+        note: &str,
+    ) -> Event {
+        Event {
             metadata: ObjectMeta {
                 generate_name: Some(format!("{}-", names::OPERATOR)),
                 namespace: regarding.namespace.clone().or(Some("default".into())),
@@ -67,9 +81,6 @@ impl Events {
             reporting_controller: Some(names::OPERATOR.into()),
             reporting_instance: Some(self.instance.clone()),
             ..Event::default()
-        };
-        if self.queue.try_send(Box::new(event)).is_err() {
-            tracing::warn!(reason, note, "dropping an Event: too many are waiting");
         }
     }
 }

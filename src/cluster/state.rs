@@ -40,6 +40,7 @@ pub struct ClusterView {
 pub struct Namespace {
     pub labels: Labels,
     pub creation_timestamp: Timestamp,
+    pub deletion_timestamp: Option<Timestamp>,
     #[serde(rename = "annotations")]
     pub marks: Marks,
     /// The Capacities that claim it, oldest first. It belongs to the first.
@@ -87,6 +88,14 @@ impl ClusterView {
         let all = self.capacities.iter().filter(|_| has_vanished);
         let claims = all.filter(|(_, it)| matches_any(&it.spec.namespaces, namespace));
         claims.min_by_key(|(_, it)| it.creation_timestamp()).map(|(name, _)| &**name)
+    }
+
+    /// The Capacity that a namespace will belong to once it has been created.
+    pub fn capacity_of_new(&self, namespace: &str, labels: &Labels) -> Option<&Arc<Capacity>> {
+        let claimants = self.capacities.values().filter(|it| it.spec.claims(namespace, labels));
+        claimants
+            .min_by_key(|it| it.creation_timestamp())
+            .filter(|_| namespace != self.own_namespace)
     }
 
     /// The unreadable Capacity that `namespace` was last marked as belonging to.

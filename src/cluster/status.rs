@@ -29,6 +29,10 @@ impl<'a> Conditions<'a> {
         self.push(kind, if is_true { "True" } else { "False" }, reason, message);
     }
 
+    pub fn had(&self, kind: &str) -> bool {
+        find(self.previous, kind).is_some()
+    }
+
     pub fn set_unknown(&mut self, kind: &str, reason: &str, message: &str) {
         self.push(kind, "Unknown", reason, message);
     }

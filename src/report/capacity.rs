@@ -122,7 +122,7 @@ impl CapacityView {
         let troubles = self.status.conditions.iter().map(|condition| {
             let is_trouble = matches!(
                 (&*condition.type_, &*condition.status),
-                ("Ready" | "MetricsAvailable" | "Recorded", "False")
+                ("Ready" | "MetricsAvailable" | "Recorded" | "Enforcing", "False")
                     | ("Undersized" | "NamespaceConflict", "True")
             );
             is_trouble.then(|| format!("{}: {}", condition.reason, condition.message))

@@ -132,6 +132,12 @@ impl Installation {
             }
             refused
         });
+        let handover = path("MutatingWebhookConfiguration", "", "overdraft-handover");
+        assert_eq!(
+            api.get(&handover),
+            Value::Null,
+            "the old configuration would go on judging first"
+        );
         self.assert_whole();
     }
 

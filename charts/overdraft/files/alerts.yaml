@@ -40,6 +40,13 @@ groups:
         annotations:
           summary: Capacity {{ $labels.capacity }} does not charge all that its namespaces use
           description: The condition FullyMetered gives the cause, and so does `overdraft doctor`.
+      - alert: OverdraftNotEnforcing
+        expr: max by (capacity) (overdraft_capacity_condition{condition="Enforcing"}) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: Capacity {{ $labels.capacity }} should throttle, but cannot
+          description: New work may be admitted. The condition Enforcing gives the cause, and so does `overdraft doctor`.
       - alert: OverdraftRecordsIncomplete
         expr: max by (capacity) (overdraft_capacity_condition{condition="Recorded"}) == 0
         for: 10m

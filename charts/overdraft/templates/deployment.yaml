@@ -11,6 +11,16 @@
 {{- if ne (empty $secrets.password) (empty $prometheus.basicAuth.username) }}
 {{- fail "prometheus.basicAuth needs both username and secretName" }}
 {{- end }}
+{{- /* `helm upgrade --reuse-values` brings no defaults for values that the old chart lacked. */}}
+{{- $webhookPort := (.Values.webhook).port | default 10250 | int }}
+{{- $adminPort := .Values.adminPort | default 8080 | int }}
+{{- $hostNetwork := (.Values.webhook).hostNetwork }}
+{{- if and $hostNetwork (has 10250 (list $webhookPort $adminPort)) }}
+{{- fail "on the host's network, port 10250 is the kubelet's: with webhook.hostNetwork, set webhook.port to a port that is free on the nodes" }}
+{{- end }}
+{{- if eq $webhookPort $adminPort }}
+{{- fail "webhook.port and adminPort must differ" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,7 +30,12 @@ metadata:
 spec:
   replicas: {{ .Values.replicas }}
   strategy:
+    {{- if $hostNetwork }}
+    # A node has room for one replica's ports, and there may be no node to spare.
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    {{- else }}
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+    {{- end }}
   selector:
     matchLabels: {{- include "overdraft.selector" . | nindent 6 }}
   template:
@@ -31,6 +46,10 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: overdraft
+      {{- if $hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "overdraft.pod" . | nindent 6 }}
       topologySpreadConstraints:
         - maxSkew: 1
@@ -44,6 +63,8 @@ spec:
           args:
             - run
             - {{ printf "--prometheus=%s" $prometheus.url | quote }}
+            - "--webhook-listen=[::]:{{ $webhookPort }}"
+            - "--admin-listen=[::]:{{ $adminPort }}"
             - --settle={{ $prometheus.settle }}
             {{- range $name, $value := $prometheus.labels }}
             - {{ printf "--prometheus-label=%s=%s" $name $value | quote }}
@@ -89,8 +110,8 @@ spec:
             - --external-certificate
             {{- end }}
           ports:
-            - {name: webhook, containerPort: 9443}
-            - {name: admin, containerPort: 8080}
+            - {name: webhook, containerPort: {{ $webhookPort }}}
+            - {name: admin, containerPort: {{ $adminPort }}}
           readinessProbe:
             httpGet: {path: /readyz, port: admin}
             periodSeconds: 2

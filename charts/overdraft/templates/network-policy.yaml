@@ -14,9 +14,9 @@ spec:
     matchLabels: {{- include "overdraft.selector" . | nindent 6 }}
   policyTypes: [Ingress]
   ingress:
-    # No selector can name the API server.
-    - ports: [{port: 9443}]
-    - ports: [{port: 8080}]
+    # No selector can name the API server. The ports go by name, so both hold while one changes.
+    - ports: [{port: webhook}]
+    - ports: [{port: admin}]
       from:
         - namespaceSelector:
             matchExpressions:

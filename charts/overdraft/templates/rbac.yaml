@@ -13,13 +13,17 @@ metadata:
 rules:
   {{- include "overdraft.restraintRules" . | nindent 2 }}
   - {apiGroups: [overdraft.dev], resources: [capacities/status], verbs: [patch]}
-  # Refusals are told in the tenant's own namespace.
+  # Refusals are told in the tenant's own namespace, and the webhook is probed with a dry run there.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # Keeping caBundle right.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
-    resourceNames: [overdraft]
+    resourceNames: [overdraft, zzz-overdraft]
     verbs: [list, watch, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [overdraft-handover]
+    verbs: [list, watch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

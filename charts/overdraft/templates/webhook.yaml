@@ -1,3 +1,24 @@
+{{- define "overdraft.webhookConfiguration" -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ .name }}
+  labels: {{- include "overdraft.labels" .chart | nindent 4 }}
+  annotations:
+    # Or AKS edits the namespaceSelector.
+    admissions.enforcer/disabled: "true"
+{{- end }}
+
+{{- define "overdraft.webhook" -}}
+admissionReviewVersions: [v1]
+sideEffects: NoneOnDryRun
+timeoutSeconds: 2
+reinvocationPolicy: IfNeeded
+# The operator sets caBundle and the path. They survive an upgrade because they are not here.
+clientConfig:
+  service: {name: overdraft, namespace: {{ .Release.Namespace }}}
+{{- end -}}
+
 apiVersion: v1
 kind: Service
 metadata:
@@ -12,23 +33,22 @@ spec:
     - {name: webhook, port: 443, targetPort: webhook}
     - {name: admin, port: 8080, targetPort: admin}
 ---
-apiVersion: admissionregistration.k8s.io/v1
-kind: MutatingWebhookConfiguration
-metadata:
-  name: overdraft
-  labels: {{- include "overdraft.labels" . | nindent 4 }}
-  annotations:
-    # Or AKS edits the namespaceSelector.
-    admissions.enforcer/disabled: "true"
+# Labels a new namespace of a throttled Capacity, before any work can be created in it.
+{{- /* 0.3.0 has both of these names. A rollback therefore finds caBundle and the path in place. */}}
+{{ include "overdraft.webhookConfiguration" (dict "chart" . "name" "overdraft") }}
 webhooks:
   - name: admit.overdraft.dev
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
+    {{- include "overdraft.webhook" . | nindent 4 }}
     failurePolicy: Ignore
-    timeoutSeconds: 2
-    # The operator sets caBundle and the path. They survive an upgrade because they are not here.
-    clientConfig:
-      service: {name: overdraft, namespace: {{ .Release.Namespace }}}
+    rules:
+      - {operations: [CREATE], apiGroups: [""], apiVersions: [v1], resources: [namespaces], scope: Cluster}
+---
+# Configurations are called in the order of their names, so this one sees what the others have changed.
+{{ include "overdraft.webhookConfiguration" (dict "chart" . "name" "zzz-overdraft") }}
+webhooks:
+  - name: admit.overdraft.dev
+    {{- include "overdraft.webhook" . | nindent 4 }}
+    failurePolicy: Ignore
     namespaceSelector:
       matchLabels: {overdraft.dev/throttled: "true"}
     rules:
@@ -50,3 +70,14 @@ webhooks:
         apiVersions: [v2]
         resources: [horizontalpodautoscalers]
         scope: Namespaced
+  # Matches only the dry run behind the condition Enforcing. It fails closed, so that the API server
+  # tells why it cannot call the operator.
+  - name: probe.overdraft.dev
+    {{- include "overdraft.webhook" . | nindent 4 }}
+    failurePolicy: Fail
+    namespaceSelector:
+      matchLabels: {overdraft.dev/throttled: "true"}
+    objectSelector:
+      matchLabels: {overdraft.dev/probe: "true"}
+    rules:
+      - {operations: [CREATE], apiGroups: [events.k8s.io], apiVersions: [v1], resources: [events], scope: Namespaced}

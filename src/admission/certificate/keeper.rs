@@ -1,4 +1,4 @@
-//! The leader's part: renewing the Secret, and keeping the webhook's configuration pointed at it.
+//! The leader's part: renewing the Secret, and keeping the webhook configurations pointed at it.
 
 use std::time::Duration;
 
@@ -12,15 +12,15 @@ use k8s_openapi::{
     },
 };
 use kube::{
-    Resource, ResourceExt,
-    api::{ObjectMeta, Patch, PatchParams, PostParams},
+    Api, Resource, ResourceExt,
+    api::{DeleteParams, ObjectMeta, Patch, PatchParams, PostParams},
 };
 use serde_json::json;
 
 use super::{Observed, WebhookIdentity, issue::issue};
 use crate::{
     api::names,
-    cluster::{Cluster, describe},
+    cluster::{Cluster, describe, has_code},
     runtime::clock,
 };
 
@@ -73,23 +73,39 @@ async fn mend(cluster: &Cluster, observed: &Observed, issuer: Issuer) -> Result<
     }
     let Some((ca, path)) = observed.ca().zip(observed.path()) else { return Ok(()) };
     let keep_old = observed.trusted_since.is_none_or(|since| since.elapsed() < KEEP_OLD_CAS);
-    let wanted = pointed_at(configuration, &ca, &path, keep_old);
-    if wanted.webhooks != configuration.webhooks {
-        let webhooks = wanted.webhooks.iter().flatten();
-        let webhooks =
-            webhooks.map(|it| json!({"name": it.name, "clientConfig": it.client_config}));
-        let patch = json!({
-            "metadata": {"resourceVersion": configuration.resource_version()},
-            "webhooks": webhooks.collect::<Vec<_>>(),
-        });
-        let params = PatchParams {
-            field_manager: Some("overdraft-certificate".into()),
-            ..PatchParams::default()
-        };
-        let api = cluster.all::<MutatingWebhookConfiguration>();
-        api.patch(names::OPERATOR, &params, &Patch::Strategic(patch)).await?;
+    let api = cluster.all::<MutatingWebhookConfiguration>();
+    for configuration in observed.for_workloads.iter().chain([configuration]) {
+        let wanted = pointed_at(configuration, &ca, &path, keep_old);
+        if wanted.webhooks != configuration.webhooks {
+            write_client_configs(&api, &wanted).await?;
+        }
+    }
+    // An API server learns of changes in their order, so it is never without either.
+    if observed.for_workloads.is_some() && observed.handover.is_some() {
+        match api.delete(names::HANDOVER_WEBHOOKS, &DeleteParams::default()).await {
+            Err(error) if !has_code(&error, 404) => return Err(error.into()),
+            _ => {}
+        }
     }
     Ok(())
+}
+
+/// Writes nothing else, so that Helm stays the owner of every other field.
+async fn write_client_configs(
+    api: &Api<MutatingWebhookConfiguration>,
+    wanted: &MutatingWebhookConfiguration,
+) -> kube::Result<()> {
+    let webhooks = wanted.webhooks.iter().flatten();
+    let webhooks = webhooks.map(|it| json!({"name": it.name, "clientConfig": it.client_config}));
+    let patch = json!({
+        "metadata": {"resourceVersion": wanted.resource_version()},
+        "webhooks": webhooks.collect::<Vec<_>>(),
+    });
+    let params = PatchParams {
+        field_manager: Some("overdraft-certificate".into()),
+        ..PatchParams::default()
+    };
+    api.patch(&wanted.name_any(), &params, &Patch::Strategic(patch)).await.map(drop)
 }
 
 /// A usable certificate that someone else put there is theirs to renew.

@@ -43,7 +43,10 @@ pub struct WebhookIdentity {
 struct Observed {
     secret: Option<Secret>,
     secret_listed: bool,
+    /// The one named after the operator. Its UID is in the path of every webhook.
     configuration: Option<MutatingWebhookConfiguration>,
+    for_workloads: Option<MutatingWebhookConfiguration>,
+    handover: Option<MutatingWebhookConfiguration>,
     /// Since when the configuration has trusted the Secret's CA, and sent requests to our path.
     trusted_since: Option<Instant>,
 }
@@ -64,11 +67,16 @@ impl WebhookIdentity {
                 }
             });
         }));
-        let scope = Scope::of::<MutatingWebhookConfiguration>().named(names::OPERATOR);
-        let this = identity.clone();
-        tasks.spawn(watch(cluster.watcher.clone(), scope, move |change| {
-            this.observe(|observed| apply(&mut observed.configuration, change));
-        }));
+        let mut follow = |name, slot: fn(&mut Observed) -> &mut Option<_>| {
+            let scope = Scope::of::<MutatingWebhookConfiguration>().named(name);
+            let this = identity.clone();
+            tasks.spawn(watch(cluster.watcher.clone(), scope, move |change| {
+                this.observe(|observed| apply(slot(observed), change));
+            }));
+        };
+        follow(names::OPERATOR, |observed| &mut observed.configuration);
+        follow(names::WORKLOAD_WEBHOOKS, |observed| &mut observed.for_workloads);
+        follow(names::HANDOVER_WEBHOOKS, |observed| &mut observed.handover);
         tasks.spawn(identity.clone().follow());
         identity
     }
@@ -153,6 +161,8 @@ impl Observed {
         Some(format!("/admit/{}", self.configuration.as_ref()?.metadata.uid.as_ref()?))
     }
 
+    /// The leader points the other configuration first, so this speaks for both. Asking about both
+    /// would keep a new replica from getting ready under a leader of 0.3.0, which knows only one.
     fn is_trusted(&self) -> bool {
         let (Some(configuration), Some(ca), Some(path)) =
             (&self.configuration, self.ca(), self.path())

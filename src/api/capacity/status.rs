@@ -56,7 +56,7 @@ pub struct CapacityStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Throttle>,
     /// Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
-    /// and Recorded, once a stored record has had a fault.
+    /// Enforcing, once it has throttled; and Recorded, once a stored record has had a fault.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::api::conditions_schema")]
     pub conditions: Vec<Condition>,

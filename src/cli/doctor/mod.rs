@@ -68,6 +68,7 @@ async fn installation(cluster: &Cluster) -> (Vec<Finding>, Vec<Capacity>) {
     let mend = "Use the release of Overdraft that it was written for, or change that value.";
     findings.extend(unreadable.into_iter().map(|fault| Check("capacity").failed(fault, mend)));
     findings.extend(capacities.iter().filter_map(|capacity| readiness(cluster, capacity)));
+    findings.extend(capacities.iter().filter_map(|it| webhook::as_reported(cluster, it)));
     findings.extend(capacities.iter().filter_map(records));
     findings.extend(metering::as_reported(&capacities));
     findings.extend(namespaces::check(cluster, &capacities).await);

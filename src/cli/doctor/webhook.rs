@@ -16,9 +16,9 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{see_logs, unanswered};
+use super::{metering::condition, see_logs, unanswered};
 use crate::{
-    api::names,
+    api::{Capacity, names},
     cluster::{Cluster, describe},
     report::findings::{Check, Finding},
 };
@@ -32,15 +32,41 @@ const TRIES: usize = 100;
 const BETWEEN_TRIES: Duration = Duration::from_millis(200);
 
 pub async fn check(cluster: &Cluster) -> Finding {
-    let real = match cluster.all::<MutatingWebhookConfiguration>().get_opt(names::OPERATOR).await {
-        Ok(Some(real)) if real.webhooks.as_ref().is_some_and(|all| !all.is_empty()) => real,
-        Ok(_) => {
-            let message = "it is not registered, so nothing is delayed or refused";
-            return CHECK.failed(message, "Run helm upgrade, which registers it again.");
-        }
-        Err(error) => return unanswered(CHECK, &error),
+    check_registered(cluster).await.unwrap_or_else(|error| unanswered(CHECK, &error))
+}
+
+/// What the operator's own probe has found.
+pub fn as_reported(cluster: &Cluster, capacity: &Capacity) -> Option<Finding> {
+    let enforcing = condition(capacity, "Enforcing").filter(|it| it.status != "True")?;
+    let mend = match &*enforcing.reason {
+        "WebhookUnreachable" => mend_of(cluster, &enforcing.message),
+        "WebhookNotCalled" => format!(
+            "Check that the namespace has the label {}, and that nothing edits the webhook \
+             configuration {}. {}.",
+            names::THROTTLED,
+            names::WORKLOAD_WEBHOOKS,
+            see_logs(cluster)
+        ),
+        _ => see_logs(cluster) + ".",
     };
-    probe(cluster, &real).await.unwrap_or_else(|error| unanswered(CHECK, &error))
+    Some(CHECK.failed(format!("{}: {}", capacity.name_any(), enforcing.message), mend))
+}
+
+async fn check_registered(cluster: &Cluster) -> kube::Result<Finding> {
+    let configurations = cluster.all::<MutatingWebhookConfiguration>();
+    let first = configurations.get_opt(names::OPERATOR).await?;
+    let for_workloads = configurations.get_opt(names::WORKLOAD_WEBHOOKS).await?;
+    let Some((first, for_workloads)) = first.zip(for_workloads.filter(|it| it.webhooks.is_some()))
+    else {
+        return Ok(CHECK.failed(
+            "it is not registered, so nothing is delayed or refused",
+            "Run helm upgrade, which registers it again.",
+        ));
+    };
+    let finding = probe(cluster, &for_workloads).await?;
+    // The UID is the secret part of the webhook's path, and findings get pasted into tickets.
+    let message = first.uid().iter().fold(finding.message, |text, uid| text.replace(uid, "…"));
+    Ok(Finding { message, ..finding })
 }
 
 async fn probe(cluster: &Cluster, real: &MutatingWebhookConfiguration) -> kube::Result<Finding> {
@@ -50,9 +76,7 @@ async fn probe(cluster: &Cluster, real: &MutatingWebhookConfiguration) -> kube::
     configurations.create(&PostParams::default(), &copy).await?;
     let finding = dry_run(cluster, &id).await;
     configurations.delete(&copy.name_any(), &DeleteParams::default()).await?;
-    // The UID is the secret part of the webhook's path, and findings get pasted into tickets.
-    let hide = |text: String| real.uid().iter().fold(text, |text, uid| text.replace(uid, "…"));
-    finding.map(|finding| Finding { message: hide(finding.message), ..finding })
+    finding
 }
 
 fn copy_of(
@@ -109,14 +133,19 @@ async fn dry_run(cluster: &Cluster, id: &str) -> kube::Result<Finding> {
 }
 
 fn unreachable(cluster: &Cluster, cause: &str) -> Finding {
+    let message = format!("the API server cannot call it, so all work is admitted: {cause}");
+    CHECK.failed(message, mend_of(cluster, cause))
+}
+
+fn mend_of(cluster: &Cluster, cause: &str) -> String {
     let (namespace, logs) = (&cluster.namespace, see_logs(cluster));
-    let mend = if cause.contains("x509") || cause.contains("tls:") {
+    if cause.contains("x509") || cause.contains("tls:") {
         format!("The leader sets caBundle; check that nothing else writes it. {logs}.")
     } else {
         format!(
             "Check that kubectl -n {namespace} get endpointslices lists ready replicas, and that \
-             firewalls and NetworkPolicies let the control plane reach their port 9443."
+             firewalls and NetworkPolicies let the control plane reach their port 10250, or the \
+             Helm value webhook.port. If it cannot reach pods at all, set webhook.hostNetwork."
         )
-    };
-    CHECK.failed(format!("the API server cannot call it, so all work is admitted: {cause}"), mend)
+    }
 }

@@ -195,7 +195,7 @@ fn a_contested_namespace_belongs_to_the_older_and_leaves_its_debt_behind() {
         || annotations("joins-1"),
         json!({"overdraft.dev/capacity": "member-a", "overdraft.dev/stage": "NotOverloaded"}),
     );
-    younger.wait_for_webhook();
+    younger.wait_for_webhook_in("joins-1");
     api.create("joins-1", &pod("a")).ok();
     assert_eq!(older.status()["stage"], "AllRejected");
 }

@@ -33,6 +33,9 @@ const EVERYTHING: &[&str] = &[
     "certManager.enabled=true",
     "engines[0].name=farm",
     "engines[0].runLabels={example.com/scene,take}",
+    "webhook.hostNetwork=true",
+    "webhook.port=10260",
+    "adminPort=10261",
     "serviceMonitor.enabled=true",
     "prometheusRule.enabled=true",
     "grafanaDashboard.enabled=true",
@@ -81,6 +84,9 @@ fn rejects_values_that_cannot_work() {
         (&["prometheus.url=prometheus:9090"], "url"),
         (&[url, "prometheus.setle=1m"], "setle"),
         (&[url, "prometheus.basicAuth.username=a"], "needs both username and secretName"),
+        (&[url, "webhook.hostNetwork=true"], "port 10250 is the kubelet's"),
+        (&[url, "webhook.port=8080"], "webhook.port and adminPort must differ"),
+        (&[url, "webhook.port=443"], "port"),
     ];
     for (values, cause) in cases {
         assert_contains(&stderr(&mut template(values), 1), cause);

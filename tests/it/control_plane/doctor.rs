@@ -64,7 +64,7 @@ fn finds_each_fault_and_says_how_to_mend_it() {
     a_webhook_that_cannot_be_called(&stack);
 
     let configurations = stack.api.list(&path("MutatingWebhookConfiguration", "", ""));
-    assert_eq!(configurations.len(), 1, "doctor left something behind");
+    assert_eq!(configurations.len(), 2, "doctor left something behind");
     assert!(stack.api.get(&path("ConfigMap", "overdraft", "overdraft-doctor")).is_null());
 }
 
@@ -128,7 +128,7 @@ fn wrong_urls(stack: &Stack) {
 }
 
 fn a_webhook_that_cannot_be_called(stack: &Stack) {
-    let configuration = path("MutatingWebhookConfiguration", "", "overdraft");
+    let configuration = path("MutatingWebhookConfiguration", "", "zzz-overdraft");
     let point = |client_config: Value| {
         let webhook = json!({"name": "admit.overdraft.dev", "clientConfig": client_config});
         stack.api.patch_strategic(&configuration, json!({"webhooks": [webhook]})).ok();
@@ -139,7 +139,7 @@ fn a_webhook_that_cannot_be_called(stack: &Stack) {
 
     point(json!({"url": format!("https://127.0.0.1:{}", free_port())}));
     let findings = doctor(stack, &[]);
-    assert_finds(&findings, &["Failed webhook:", "connection refused", "port 9443"]);
+    assert_finds(&findings, &["Failed webhook:", "connection refused", "port 10250"]);
     let secret_path = stack.webhook_configuration()["metadata"]["uid"].take();
     assert!(!findings.contains(secret_path.as_str().unwrap()), "{findings}");
 

@@ -41,6 +41,7 @@ fn assert_throttle_holds_for(seconds: u32) {
     let end = time(&throttle["allRejectedUntil"]);
     assert!(time(&throttle["expiresAt"]) + Duration::from_secs(5) < end, "it needs no renewal");
     ask_many_queries(&stack.api, 50);
+    wait_until("the label", || marks(&tenant.namespace()).contains(&"throttled".into()));
     tenant.wait_for_webhook();
     assert_eq!(tenant.create(&job("held")).ok()["spec"]["suspend"], true);
 

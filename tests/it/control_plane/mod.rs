@@ -22,3 +22,4 @@ mod simulate;
 mod status;
 mod waiting;
 mod webhook;
+mod wiring;

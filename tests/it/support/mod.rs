@@ -9,6 +9,7 @@ pub mod exporter;
 pub mod gateway;
 pub mod objects;
 pub mod operator;
+pub mod other_webhook;
 pub mod process;
 pub mod prometheus;
 pub mod records;

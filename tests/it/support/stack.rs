@@ -2,6 +2,7 @@
 
 use std::{net::TcpStream, path::PathBuf, sync::LazyLock};
 
+use overdraft::api::names;
 use reqwest::Method;
 use rustls::{
     ClientConfig, ClientConnection, RootCertStore, StreamOwned,
@@ -13,6 +14,7 @@ use super::{
     api::{Api, path},
     control_plane::ControlPlane,
     exporter::Exporter,
+    objects::With,
     operator::{Replica, balance},
     process::{scratch, stdout},
     prometheus::Prometheus,
@@ -139,32 +141,36 @@ impl Stack {
     }
 }
 
-/// There is no Service here, so the chart's webhook becomes three that differ only in where they
-/// are called, and for which namespaces.
+/// There is no Service here, so each of the chart's webhooks becomes three that differ only in where
+/// they are called, and for which namespaces. A probe chooses its replica by a label of its own.
 fn call_replicas_on_loopback(api: &Api, replicas: &[Replica]) {
-    let path = path("MutatingWebhookConfiguration", "", "overdraft");
-    let mut configuration = api.get(&path);
-    let copy = |name: String, port: u16, mut requirement: Value| {
-        let mut webhook = configuration["webhooks"][0].clone();
-        requirement["key"] = REPLICA_LABEL.into();
-        webhook["name"] = name.into();
-        webhook["clientConfig"] = json!({"url": format!("https://127.0.0.1:{port}")});
-        webhook["namespaceSelector"]["matchExpressions"] = json!([requirement]);
-        webhook
+    let any_replica = balance(replicas);
+    let has_replica = |operator: &str, values: &[usize]| {
+        let values: Vec<String> = values.iter().map(usize::to_string).collect();
+        json!({"matchExpressions": [{"key": REPLICA_LABEL, "operator": operator, "values": values}]})
     };
-    let mut webhooks = vec![copy(
-        "admit.overdraft.dev".into(),
-        balance(replicas),
-        json!({"operator": "DoesNotExist"}),
-    )];
-    for (index, replica) in replicas.iter().enumerate() {
-        let requirement = json!({"operator": "In", "values": [index.to_string()]});
-        webhooks.push(copy(
-            format!("replica-{index}.overdraft.dev"),
-            replica.webhook_port,
-            requirement,
-        ));
+    let copies = |webhook: &Value| {
+        let name = webhook["name"].as_str().unwrap();
+        let is_probe = name.starts_with("probe.");
+        let selector = if is_probe { "objectSelector" } else { "namespaceSelector" };
+        let copy = |name: String, port: u16, chosen: Value| {
+            let to = json!({"service": null, "url": format!("https://127.0.0.1:{port}")});
+            webhook.clone().with(json!({"name": name, "clientConfig": to, selector: chosen}))
+        };
+        let mut copies = vec![copy(name.into(), any_replica, has_replica("DoesNotExist", &[]))];
+        for (index, replica) in replicas.iter().enumerate() {
+            let name = format!("replica-{index}.{name}");
+            let copy = copy(name, replica.webhook_port, has_replica("In", &[index]));
+            let unless_excluded = json!({"namespaceSelector": has_replica("NotIn", &[1 - index])});
+            copies.push(if is_probe { copy.with(unless_excluded) } else { copy });
+        }
+        copies
+    };
+    for name in [names::OPERATOR, names::WORKLOAD_WEBHOOKS] {
+        let path = path("MutatingWebhookConfiguration", "", name);
+        let mut configuration = api.get(&path);
+        configuration["webhooks"] =
+            configuration["webhooks"].as_array().unwrap().iter().flat_map(copies).collect();
+        api.send(Method::PUT, &path, "application/json", &configuration).ok();
     }
-    configuration["webhooks"] = webhooks.into();
-    api.send(Method::PUT, &path, "application/json", &configuration).ok();
 }

@@ -91,8 +91,47 @@ impl Tenant {
     }
 
     /// The API server's cache of namespaces, and each replica's, follow a moment after the write.
+    /// Waits until they agree with the namespace's marks.
     pub fn wait_for_webhook(&self) {
-        std::thread::sleep(std::time::Duration::from_millis(500));
+        self.wait_for_webhook_in(&self.name);
+    }
+
+    pub fn wait_for_webhook_in(&self, namespace: &str) {
+        let verdict = |object: &Value| {
+            let marks = &object["metadata"]["annotations"];
+            ["capacity", "stage", "reason"].map(|it| marks[format!("overdraft.dev/{it}")].clone())
+        };
+        wait_until("the webhook to follow the namespace's marks", || {
+            let marked = self.api.get(&path("Namespace", "", namespace));
+            let labels = &marked["metadata"]["labels"];
+            ["0", "1"].into_iter().all(|replica| {
+                let is_excluded = labels[REPLICA_LABEL].as_str().is_some_and(|it| it != replica);
+                let reply = self.probe(namespace, replica);
+                if labels["overdraft.dev/throttled"].is_null() || is_excluded {
+                    verdict(&reply.body).iter().all(Value::is_null) && reply.code == 201
+                } else {
+                    // A replica that a test has stopped cannot follow.
+                    let is_down =
+                        reply.body["message"].to_string().contains("failed calling webhook");
+                    is_down || verdict(&reply.body) == verdict(&marked)
+                }
+            })
+        });
+    }
+
+    /// The dry run behind the condition `Enforcing`. On the real node, either replica may answer.
+    fn probe(&self, namespace: &str, replica: &str) -> Reply {
+        let event = json!({
+            "metadata": {"name": "probe", "labels": {"overdraft.dev/probe": "true", REPLICA_LABEL: replica}},
+            "regarding": {"namespace": namespace},
+            "eventTime": "2027-01-01T00:00:00.000000Z",
+            "type": "Normal", "action": "Probe", "reason": "Probe",
+            "reportingController": "test", "reportingInstance": "test",
+        });
+        self.api.post(
+            &format!("/apis/events.k8s.io/v1/namespaces/{namespace}/events?dryRun=All"),
+            &event,
+        )
     }
 
     /// Has the API server call only this replica for the namespace. Not on the real node.
