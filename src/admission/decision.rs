@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
     identity::identify,
+    kueue::{self, Queueing},
     message::Explanation,
     review::{AdmissionRequest, add},
 };
@@ -51,6 +52,9 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     view: impl Fn() -> V,
     now: Timestamp,
 ) -> Result<Option<Decision>, serde_json::Error> {
+    if let Some(queueing) = Queueing::of(request)? {
+        return Ok(queueing.decide(request, &view(), now));
+    }
     let namespace = &*request.namespace;
     let kind = Kind::of_resource(&request.resource.group, &request.resource.resource);
     let capacity = view().capacity_of(namespace).cloned();
@@ -69,6 +73,7 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
         (Some(old), Some(new)) if request.sub_resource == "scale" => {
             (Operation::Scale { old, new }, new)
         }
+        (Some(old), Some(new)) if kueue::is_dequeued(old, new) => (Operation::Create(new), new),
         (Some(old), Some(new)) => (Operation::Update { old, new }, new),
         (Some(old), None) => (Operation::Delete(old), old),
         (None, None) => return Ok(None),
@@ -78,7 +83,9 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     let attempt = Attempt { namespace, kind, requester, operation, throttled_since };
     let status = judge(attempt, &capacity.spec, view().inventory.get(namespace), now);
 
-    let decider = Decider { request, kind, object, capacity, throttle, now };
+    let status = kueue::reconsider(status, request, attempt, &view());
+
+    let decider = Decider { request, kind: kind.name(), object, capacity, throttle, now };
     let verdict = |class| throttle.if_enforced(namespace, class, now);
     Ok(match status {
         WorkStatus::InFlight if requester == Requester::RunningPod && old.is_none() => {
@@ -90,7 +97,11 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
             _ => None,
         },
         WorkStatus::New { class, start } => match (verdict(class), start) {
-            (Verdict::Refuse(cause), _) => Some(decider.refuse(class, cause, start)),
+            (Verdict::Refuse(cause), _) => {
+                let may_wait = capacity.spec.throttling.when_refused == WhenRefused::Hold
+                    || kueue::is_queued(object, &view());
+                Some(decider.refuse(class, cause, start, may_wait))
+            }
             (Verdict::Delay(cause), Start::LonePod | Start::FirstChild) if !throttle.audit => {
                 decider.gate(class, cause, now)
             }
@@ -103,13 +114,13 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     })
 }
 
-struct Decider<'a> {
-    request: &'a AdmissionRequest<'a>,
-    kind: Kind,
-    object: &'a Manifest,
-    capacity: &'a Arc<Capacity>,
-    throttle: &'a Throttle,
-    now: Timestamp,
+pub(super) struct Decider<'a> {
+    pub request: &'a AdmissionRequest<'a>,
+    pub kind: &'static str,
+    pub object: &'a Manifest,
+    pub capacity: &'a Arc<Capacity>,
+    pub throttle: &'a Throttle,
+    pub now: Timestamp,
 }
 
 impl Decider<'_> {
@@ -128,10 +139,11 @@ impl Decider<'_> {
         let (namespace, name, _) = self.request.user_info.pod()?;
         let creator = format!("{namespace}/{name}");
         let noted = self.object.metadata.annotations.as_ref().and_then(|it| it.created_by.as_ref());
-        (matches!(self.kind, Kind::Pod | Kind::Job) && noted != Some(&creator)).then(|| {
-            let patch = json!([self.annotate(names::CREATED_BY, creator)]);
-            Decision { effect: Effect::Note(patch), message: String::new(), record: None }
-        })
+        (matches!(Kind::named(self.kind), Some(Kind::Pod | Kind::Job)) && noted != Some(&creator))
+            .then(|| {
+                let patch = json!([self.annotate(names::CREATED_BY, creator)]);
+                Decision { effect: Effect::Note(patch), message: String::new(), record: None }
+            })
     }
 
     /// Delays a pod until its work, created at `created`, has waited long enough.
@@ -147,16 +159,21 @@ impl Decider<'_> {
         })
     }
 
-    fn refuse(&self, class: Class, cause: Cause, start: Start) -> Decision {
+    fn refuse(&self, class: Class, cause: Cause, start: Start, may_wait: bool) -> Decision {
         let (key, value) = (names::HELD, cause.reason.to_string());
         let hold = match start {
-            _ if self.capacity.spec.throttling.when_refused == WhenRefused::Reject => None,
+            _ if !may_wait => None,
             Start::LonePod => self.gate_patch(key, value),
             Start::Job => {
                 Some(json!([add("/spec/suspend", true.into()), self.annotate(key, value)]))
             }
             Start::FirstChild | Start::Workload | Start::Growth => None,
         };
+        self.hold_or_refuse(class, cause, hold)
+    }
+
+    /// `hold` is the patch that makes the work wait, if it can.
+    pub fn hold_or_refuse(&self, class: Class, cause: Cause, hold: Option<Value>) -> Decision {
         let (effect, outcome) = match hold {
             _ if self.throttle.audit => (Effect::Warn, RefusalOutcome::Audited),
             Some(patch) => (Effect::Hold(patch), RefusalOutcome::Held),
@@ -171,13 +188,13 @@ impl Decider<'_> {
         let metadata = &self.object.metadata;
         let name = if metadata.name.is_empty() { &metadata.generate_name } else { &metadata.name };
         let (namespace, user) = (&*self.request.namespace, &*self.request.user_info.username);
-        let parts = [&self.capacity.name_any(), namespace, user, self.kind.name(), name];
+        let parts = [&self.capacity.name_any(), namespace, user, self.kind, name];
         let id = parts.iter().fold(0, |seed, part| xxh3_64_with_seed(part.as_bytes(), seed));
         let bounded = |text: &str| text[..text.floor_char_boundary(MAX_NAME_BYTES)].to_owned();
         Refusal {
             namespace: namespace.to_owned(),
             user: bounded(user),
-            kind: self.kind.name().to_owned(),
+            kind: self.kind.to_owned(),
             name: bounded(name),
             class,
             reason: cause.reason,
@@ -199,7 +216,7 @@ impl Decider<'_> {
         Some(operations.into())
     }
 
-    fn annotate(&self, key: &str, value: String) -> Value {
+    pub fn annotate(&self, key: &str, value: String) -> Value {
         match self.object.metadata.annotations {
             Some(_) => {
                 add(&format!("/metadata/annotations/{}", key.replace('/', "~1")), value.into())

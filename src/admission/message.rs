@@ -24,13 +24,19 @@ impl Explanation<'_> {
             RefusalOutcome::Refused => format!(
                 "CapacityLimitExceeded: exceeded quota: {why}. Try again later, not before {when}. Operation {operation}"
             ),
-            RefusalOutcome::Held => format!(
-                "Held: {why}. It starts by itself, not before {when}. Operation {operation}"
-            ),
+            RefusalOutcome::Held => format!("{}. Operation {operation}", self.hold()),
             RefusalOutcome::Audited => {
                 format!("Admitted, but only because of Audit mode: {why}. Operation {operation}")
             }
         }
+    }
+
+    pub fn hold(&self) -> String {
+        format!(
+            "Held: {}. It starts by itself, not before {}",
+            self.why_refused(),
+            self.not_before()
+        )
     }
 
     pub fn delay(&self, audit: bool) -> String {

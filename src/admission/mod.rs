@@ -3,6 +3,7 @@
 pub mod certificate;
 mod decision;
 mod identity;
+mod kueue;
 mod message;
 mod namespaces;
 mod probe;
@@ -10,6 +11,7 @@ pub mod refusals;
 mod reinvocation;
 mod review;
 mod server;
+mod waiting;
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,9 +21,11 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
 pub use server::{MAX_BODY_BYTES, serve};
+pub use waiting::announce_waiting;
 
 use self::{
     decision::{Decision, Effect, decide},
+    kueue::Queueing,
     refusals::Recorder,
     review::AdmissionRequest,
 };
@@ -96,11 +100,16 @@ impl Webhook {
         patch.as_ref().map_or_else(review::allow, review::patch)
     }
 
-    /// The first request in a namespace can arrive before the watch has told of that namespace.
+    /// A request can arrive before the watch has told of its namespace, or of the job that it queues.
     async fn wait_for_cache(&self, request: &AdmissionRequest<'_>) {
+        if request.resource.resource == "namespaces" {
+            return;
+        }
+        let (namespace, queueing) = (&*request.namespace, Queueing::of(request).ok().flatten());
         let is_behind = || {
-            request.resource.resource != "namespaces"
-                && !self.cache.read().namespaces().contains_key(&*request.namespace)
+            let view = self.cache.read();
+            !view.namespaces().contains_key(namespace)
+                || queueing.as_ref().is_some_and(|it| it.awaits_owner(namespace, &view))
         };
         let started = Instant::now();
         while is_behind() && started.elapsed() < CACHE_CATCHES_UP {

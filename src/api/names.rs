@@ -36,7 +36,7 @@ annotations! {
     Annotations {
         /// On a gated pod: when the gate goes.
         delayed_until: DELAYED_UNTIL = "overdraft.dev/delayed-until",
-        /// On a held pod or Job: why it was held.
+        /// On a held pod, Job or Workload of Kueue's: why it was held.
         held: HELD = "overdraft.dev/held",
         /// On a pod or Job that a run created during a throttle: the pod that asked, as `namespace/name`.
         created_by: CREATED_BY = "overdraft.dev/created-by",
@@ -70,6 +70,11 @@ pub const PROBE: &str = "overdraft.dev/probe";
 
 /// The scheduling gate of a pod that is delayed or held.
 pub const GATE: &str = "overdraft.dev/delay";
+
+pub const KUEUE_GROUP: &str = "kueue.x-k8s.io";
+pub const KUEUE_VERSION: &str = "v1beta2";
+/// The scheduling gate of a pod that waits in one of Kueue's queues.
+pub const KUEUE_GATE: &str = "kueue.x-k8s.io/admission";
 
 /// The field manager of every write that puts a workload to sleep or wakes it.
 pub const SLEEP_MANAGER: &str = "overdraft-sleep";

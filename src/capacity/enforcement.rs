@@ -12,7 +12,9 @@ use tokio::time::{Instant, sleep};
 use super::report::Fault;
 use crate::{
     api::names,
-    cluster::{ClusterView, Context, Severity, SideTask, describe, status::Conditions},
+    cluster::{
+        ClusterView, Context, Severity, SideTask, describe, kueue::Presence, status::Conditions,
+    },
     runtime::clock,
 };
 
@@ -92,6 +94,10 @@ async fn probe(context: Context, namespace: String) -> Result<(), Fault> {
 }
 
 async fn dry_run(context: &Context, namespace: &str) -> Result<(), Fault> {
+    if context.cache.read().queues.kueue == Presence::Unlisted {
+        let message = "Work in Kueue's queues may be neither held nor started: its Workloads cannot be listed";
+        return Err(Fault::new("QueuesUnreadable", message));
+    }
     let regarding = ObjectReference { namespace: Some(namespace.into()), ..Default::default() };
     let mut event = context.events.event(regarding, Severity::Normal, "Probe", "");
     event.labels_mut().insert(names::PROBE.into(), "true".into());

@@ -11,7 +11,7 @@ use super::{Error, kube};
 use crate::{
     api::Duration,
     capacity,
-    cluster::{Cache, Cluster, lease, restraint::Sweep},
+    cluster::{Cache, Cluster, kueue::Presence, lease, restraint::Sweep},
     connection_factory, dehydration,
     runtime::logging,
 };
@@ -49,10 +49,13 @@ impl Args {
         let mut tasks = JoinSet::new();
         let cache = Cache::start(&cluster, &mut tasks);
         cache.follow_sleep(&cluster, &mut tasks);
+        if !self.only_sleep {
+            cache.follow_kueue(&cluster, &mut tasks);
+        }
         let filled = timeout_at(deadline, cache.filled()).await;
         filled.map_err(|_| Error::failed("cannot list what there is to release"))?;
 
-        let mut sweep = Sweep::new(cluster.client.clone(), cache, restraints);
+        let mut sweep = Sweep::new(cluster.client.clone(), cache.clone(), restraints);
         let (mut released, mut failures) = (0, HashMap::new());
         let release = sweep.release(|change, result| match result {
             Ok(()) => {
@@ -88,7 +91,11 @@ impl Args {
             format!("\n  {} of {}: {why}", change.concern, change.target)
         });
         let remaining = remaining.reduce(|all, next| all + &next).unwrap_or_else(|| {
-            "\n  the EndpointSlices of woken workloads that are not ready yet".into()
+            if cache.read().queues.kueue == Presence::Unlisted {
+                "\n  any of Kueue's Workloads that are held: they cannot be listed".into()
+            } else {
+                "\n  the EndpointSlices of woken workloads that are not ready yet".into()
+            }
         });
         Err(Error::failed(format!("these remain:{remaining}")))
     }

@@ -111,6 +111,7 @@ impl Args {
         let (registry, mut tasks) = (Registry::default(), JoinSet::new());
         let cache = Cache::start(&cluster, &mut tasks);
         cache.set_engines(Engines::built_in_and(&self.engines).map_err(Error::input)?);
+        cache.follow_kueue(&cluster, &mut tasks);
         if self.waker_image.is_some() {
             cache.follow_sleep(&cluster, &mut tasks);
             cache.follow_network(&cluster, &mut tasks);
@@ -165,6 +166,7 @@ impl Args {
             tokio::join!(
                 identity.keep(&cluster, self.issuer()),
                 capacities.run(Refusals::check),
+                admission::announce_waiting(&cache, &events),
                 factories.run(),
                 OptionFuture::from(sleepers.as_ref().map(dehydration::Controller::run)),
                 releaser.run(&context, restraints)

@@ -7,6 +7,7 @@ pub mod driver;
 mod events;
 #[cfg(test)]
 pub mod fixtures;
+pub mod kueue;
 pub mod lease;
 pub mod network;
 pub mod owned;

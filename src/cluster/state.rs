@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Deserialize;
 
-use super::network::Network;
+use super::{kueue::Queues, network::Network};
 use crate::{
     api::{
         Capacity, Labels,
@@ -26,6 +26,7 @@ pub struct ClusterView {
     pub inventory: Inventory,
     /// By namespace.
     pub networks: BTreeMap<Box<str>, Network>,
+    pub queues: Queues,
     /// The names of the Capacities that exist, but that this replica could never read.
     pub unreadable_capacities: BTreeSet<String>,
     capacities: BTreeMap<Arc<str>, Arc<Capacity>>,

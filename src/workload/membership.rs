@@ -14,7 +14,37 @@ pub struct Creator<'a> {
     pub name: &'a str,
 }
 
+impl<'a> Creator<'a> {
+    /// From the webhook's annotation, which reads `namespace/name`.
+    pub fn noted(annotation: &'a str) -> Option<Self> {
+        annotation
+            .split_once('/')
+            .map(|(namespace, name)| Self { namespace: Some(namespace), name })
+    }
+}
+
 impl NamespaceInventory {
+    /// Whether a workload that exists, but waits to be started, belongs to a run that has begun.
+    pub fn is_part_of_a_run(
+        &self,
+        workload: &Workload,
+        operation_labels: &[String],
+        now: Millis,
+    ) -> bool {
+        let requester = Requester::ServiceAccount;
+        let runs = Runs { workspace: self, requester, operation_labels, now };
+        let owner = workload.owner.as_ref();
+        let starts_runs = owner.is_some_and(|it| self.naming.engines.starts_runs(it.kind()));
+        (!starts_runs && runs.are_named_by(&workload.labels))
+            || runs.has_begun(self.naming.of_owner(owner, &workload.labels))
+            || owner.is_some_and(|owner| runs.is_live_pod(owner))
+    }
+
+    /// A pod that exists counts as the beginning of its own run, so more cannot be told of it.
+    pub fn may_be_part_of_a_run(&self, pod: &Pod, operation_labels: &[String]) -> bool {
+        pod.owner.is_some() || !self.naming.keys_in(&pod.labels, operation_labels).is_empty()
+    }
+
     /// Whether the pod that a token names is a live part of a run. A hub or a scheduler is not: it
     /// runs without end, and starts new work.
     pub fn is_running_a_run(&self, name: &str, uid: &str, operation_labels: &[String]) -> bool {
@@ -42,12 +72,9 @@ impl NamespaceInventory {
             Some(job) => job.created_by.as_deref(),
             None => pod.annotations.as_ref().and_then(|it| it.created_by.as_deref()),
         };
-        match noted.and_then(|it| it.split_once('/')) {
-            Some((namespace, name)) => Some(Creator { namespace: Some(namespace), name }),
-            None => {
-                Some(Creator { namespace: None, name: self.naming.engines.creator(&pod.labels)? })
-            }
-        }
+        noted.and_then(Creator::noted).or_else(|| {
+            Some(Creator { namespace: None, name: self.naming.engines.creator(&pod.labels)? })
+        })
     }
 }
 

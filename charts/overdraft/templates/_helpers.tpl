@@ -50,6 +50,9 @@ securityContext:
 - {apiGroups: [""], resources: [pods/resize], verbs: [patch]}
 # Starting held Jobs, and marking refused CronJobs.
 - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list, watch, patch]}
+# Learning whether Kueue is installed, and holding what waits in its queues.
+- {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [workloads.kueue.x-k8s.io], verbs: [list, watch]}
+- {apiGroups: [kueue.x-k8s.io], resources: [workloads], verbs: [list, watch, patch]}
 # Finding a pod's top owner.
 - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [list, watch]}
 {{- end }}

@@ -70,6 +70,20 @@ webhooks:
         apiVersions: [v2]
         resources: [horizontalpodautoscalers]
         scope: Namespaced
+      - {operations: [CREATE, UPDATE], apiGroups: [kueue.x-k8s.io], apiVersions: [v1beta2], resources: [workloads], scope: Namespaced}
+  # A pod that waits for Kueue is not refused, so whoever takes it out of the queue starts new work.
+  - name: dequeue.overdraft.dev
+    {{- include "overdraft.webhook" . | nindent 4 }}
+    failurePolicy: Ignore
+    namespaceSelector:
+      matchLabels: {overdraft.dev/throttled: "true"}
+    rules:
+      - {operations: [UPDATE], apiGroups: [""], apiVersions: [v1], resources: [pods], scope: Namespaced}
+    matchConditions:
+      - name: removes-kueues-gate
+        expression: >-
+          [oldObject, object].map(pod, has(pod.spec.schedulingGates) &&
+            pod.spec.schedulingGates.exists(gate, gate.name == 'kueue.x-k8s.io/admission')) == [true, false]
   # Matches only the dry run behind the condition Enforcing. It fails closed, so that the API server
   # tells why it cannot call the operator.
   - name: probe.overdraft.dev

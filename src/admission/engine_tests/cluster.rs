@@ -164,7 +164,7 @@ impl Cluster {
         let (outcome, patch) = match decision.map(|it| it.effect) {
             None => (Outcome::Admitted, json!([])),
             Some(Effect::Note(patch)) => (Outcome::Admitted, patch),
-            Some(Effect::Warn) => (Outcome::Delayed, json!([])),
+            Some(Effect::Warn | Effect::Audit(_)) => (Outcome::Delayed, json!([])),
             Some(Effect::Delay(patch)) => (Outcome::Delayed, patch),
             Some(Effect::Hold(patch)) => (Outcome::Held, patch),
             Some(Effect::Refuse) => return Outcome::Refused,

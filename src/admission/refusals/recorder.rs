@@ -8,7 +8,6 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::ObjectReference;
 use kube::{Resource, ResourceExt};
 use parking_lot::Mutex;
 use prometheus::CounterVec;
@@ -17,9 +16,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::{MAX_ROWS, Refusals};
 use crate::{
+    admission::waiting,
     api::{
         Capacity,
-        refusal::{Attempts, Refusal},
+        refusal::{Attempts, Refusal, RefusalOutcome},
     },
     cluster::{Cache, Cluster, Events, Severity},
     runtime::metrics::{self, Registry},
@@ -156,6 +156,10 @@ impl Announcer {
     }
 
     fn announce(&mut self, events: &Events, refusal: &Refusal, message: &str) {
+        // `waiting` tells of the others, once they have a UID.
+        if refusal.outcome == RefusalOutcome::Held && refusal.kind != Kind::Job.name() {
+            return;
+        }
         let announced = self.announced.entry(refusal.namespace.clone()).or_default();
         let is_full =
             announced.len() >= EVENTS_PER_NAMESPACE || self.in_this_flush >= EVENTS_PER_FLUSH;
@@ -164,14 +168,7 @@ impl Announcer {
         }
         announced.push(refusal.operation.clone());
         self.in_this_flush += 1;
-        let group = Kind::named(&refusal.kind).map_or("", Kind::group);
-        let regarding = ObjectReference {
-            api_version: Some(if group.is_empty() { "v1".into() } else { format!("{group}/v1") }),
-            kind: Some(refusal.kind.clone()),
-            namespace: Some(refusal.namespace.clone()),
-            name: Some(refusal.name.clone()),
-            ..ObjectReference::default()
-        };
+        let regarding = waiting::reference(&refusal.kind, &refusal.namespace, &refusal.name);
         events.publish(regarding, Severity::Warning, refusal.outcome.event_reason(), message);
     }
 }

@@ -2,6 +2,7 @@
 
 mod cron_jobs;
 mod gates;
+mod kueue;
 mod marks;
 mod stream;
 
@@ -14,6 +15,7 @@ pub fn of_capacities() -> Vec<Box<dyn Restraint>> {
     vec![
         Box::new(marks::NamespaceMarks),
         Box::new(gates::Gates::default()),
+        Box::new(kueue::QueuedJobs),
         Box::new(stream::CpuLimits),
         Box::new(cron_jobs::CronJobMarks),
     ]

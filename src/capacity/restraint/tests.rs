@@ -1,6 +1,9 @@
 use serde_json::{Value, json};
 
-use super::{cron_jobs::CronJobMarks, gates::Gates, marks::NamespaceMarks, stream::CpuLimits, *};
+use super::{
+    cron_jobs::CronJobMarks, gates::Gates, kueue::QueuedJobs, marks::NamespaceMarks,
+    stream::CpuLimits, *,
+};
 use crate::{
     api::names,
     cluster::{ClusterView, fixtures::*, restraint::Plan},
@@ -158,4 +161,61 @@ fn a_tenants_own_annotation_raises_no_limit_while_growth_is_refused() {
     let view =
         with_running_pod("Background", json!({"limits": {"cpu": "400m"}}), lowered_from_800m());
     assert_eq!(limits_set(&view, 0), json!([]));
+}
+
+fn with_queue(stage: Stage, jobs: &[(&str, Value)]) -> ClusterView {
+    let mut view = in_stage(stage);
+    let parse_job =
+        |(name, more): &(&str, Value)| ((*name).into(), parse(object(name, more.clone())));
+    view.queues.workloads.insert("shop".into(), jobs.iter().map(parse_job).collect());
+    view
+}
+
+#[test]
+fn only_what_has_never_had_quota_is_held_in_kueues_queue() {
+    let jobs = [
+        ("waiting", json!({"metadata": {"resourceVersion": "7"}})),
+        ("switched-off", json!({"spec": {"active": false}})),
+        ("reserved", json!({"status": {"admission": {}}})),
+        ("preempted", json!({"status": {"accumulatedPastExecutionTimeSeconds": 0}})),
+        ("finished", json!({"status": {"conditions": [{"type": "Finished", "status": "True"}]}})),
+    ];
+    let plan = with_queue(AllRejected, &jobs).plan(&mut QueuedJobs, 0);
+    assert_eq!(plan.names(), ["waiting"]);
+    assert_eq!(plan.values("workloads", "/metadata/resourceVersion"), json!(["7"]));
+    assert_eq!(with_queue(InteractiveRejected, &jobs).plan(&mut QueuedJobs, 0).names(), NOTHING);
+}
+
+#[test]
+fn the_queued_parts_of_a_run_are_not_held_but_a_forged_creator_is_no_run() {
+    let queued = ["step", "child", "forged"].map(|name| (name, owned_by("Job", name)));
+    let replica = ("replica", owned_by("Pod", "web-0"));
+    let mut view = with_queue(AllRejected, &[&queued[..], &[replica]].concat());
+    let suspended = |more| merged(json!({"spec": {"suspend": true}}), more);
+    let shop = view.shop();
+    shop.add(Kind::Pod, "web-0", owned_by("ReplicaSet", "web"));
+    shop.add(Kind::Pod, "first-step", owned_by("Workflow", "etl"));
+    shop.add(Kind::Job, "step", suspended(owned_by("Workflow", "etl")));
+    shop.add(Kind::Job, "ci", json!({}));
+    shop.add(Kind::Pod, "ci-0", owned_by("Job", "ci"));
+    shop.add(Kind::Job, "child", suspended(annotated(names::CREATED_BY, "shop/ci-0")));
+    shop.add(Kind::Job, "forged", suspended(annotated(names::CREATED_BY, "shop/web-0")));
+    assert_eq!(view.plan(&mut QueuedJobs, 0).names(), ["forged"]);
+}
+
+#[test]
+fn held_workloads_are_reactivated_in_kueues_order() {
+    let held = |priority, created| {
+        let job = json!({"metadata": {"creationTimestamp": at(created)}, "spec": {"active": false, "priority": priority}});
+        merged(job, annotated(names::HELD, "CarryForward"))
+    };
+    let view = with_queue(
+        AllRejected,
+        &[("newer", held(0, 2)), ("older", held(0, 1)), ("urgent", held(9, 3))],
+    );
+    assert_eq!(view.plan(&mut QueuedJobs, THROTTLE_ENDS - 1).names(), NOTHING);
+    for plan in [view.plan(&mut QueuedJobs, THROTTLE_ENDS), view.plan_release(&mut QueuedJobs, 0)] {
+        assert_eq!(plan.names(), ["urgent", "older", "newer"]);
+        assert_eq!(plan.values("workloads", "/spec/active"), json!([true, true, true]));
+    }
 }

@@ -1,5 +1,6 @@
 //! Keeps the [`ClusterView`] filled: one trimmed watch for each kind.
 
+mod kueue;
 mod sleep;
 
 use std::{

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use crate::{api::names, cluster::has_code, workload::Kind};
 
-/// An object in a `v1` API, or one of Overdraft's.
+/// An object in a `v1` API, or one of Overdraft's or Kueue's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub group: &'static str,
@@ -25,6 +25,8 @@ pub struct Target {
 pub enum Verb {
     /// A strategic merge, which leaves alone every field and list entry that it does not name.
     Merge,
+    /// For a custom resource, which takes no strategic merge.
+    JsonMerge,
     JsonPatch,
     /// Only for an object that is wholly Overdraft's.
     Apply,
@@ -91,6 +93,7 @@ impl Target {
         let api = match self.group {
             "" => "/api/v1".into(),
             names::GROUP => format!("/apis/{}/v1alpha1", self.group),
+            names::KUEUE_GROUP => format!("/apis/{}/{}", self.group, names::KUEUE_VERSION),
             group => format!("/apis/{group}/v1"),
         };
         match &self.namespace {
@@ -130,6 +133,7 @@ impl Edit {
             };
             let request = match self.verb {
                 Verb::Merge => send(Patch::Strategic(patch)),
+                Verb::JsonMerge => send(Patch::Merge(patch)),
                 Verb::JsonPatch => send(Patch::Json(
                     serde_json::from_value(patch.clone()).map_err(kube::Error::SerdeError)?,
                 )),

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use crate::support::{
     api::Api,
     gateway::factory::Factory,
-    objects::{self, job, workload},
+    objects::{self, job, marks, workload},
     stack::Stack,
     tenant::Tenant,
     wait_eq, wait_until,

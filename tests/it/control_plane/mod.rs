@@ -11,6 +11,7 @@ mod faults;
 mod floods;
 mod hanging;
 mod history;
+mod kueue;
 mod manual;
 mod newer_release;
 mod overrides;

@@ -7,6 +7,7 @@ pub mod bench;
 pub mod control_plane;
 pub mod exporter;
 pub mod gateway;
+pub mod kueue;
 pub mod objects;
 pub mod operator;
 pub mod other_webhook;
