@@ -1,4 +1,4 @@
-.PHONY: demo test image bench generate test-clients test-oldest test-packages test-upgrade soak
+.PHONY: demo test image bench generate test-clients test-engines test-oldest test-packages test-upgrade soak
 
 # A burst, the stages, a refusal and the pay-down, on a real API server. No root, no Docker.
 demo:
@@ -24,6 +24,13 @@ generate:
 test-clients:
 	hack/debian-packages rabbitmq-server redis-server
 	EVERY_CASE=1 cargo test --locked --test it -- --test-threads 2 debian::gateway::clients::
+
+# The real JupyterHub, Airflow and Dagster, on the real node. Needs root.
+test-engines:
+	for engine in airflow dagster jupyterhub; do hack/engine $$engine >/dev/null || exit; done
+	PROFILE=dev hack/image
+	cargo test --locked --test it --no-run
+	hack/with-node cargo test --offline --test it -- --test-threads 2 engines::
 
 # The API-server tests on the oldest Kubernetes and Helm that are claimed.
 test-oldest:

@@ -6,6 +6,7 @@
 
 mod control_plane;
 mod debian;
+mod engines;
 mod node;
 mod offline;
 mod released;
