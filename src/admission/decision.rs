@@ -57,7 +57,7 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
     }
     let namespace = &*request.namespace;
     let kind = Kind::of_resource(&request.resource.group, &request.resource.resource);
-    let capacity = view().capacity_of(namespace).cloned();
+    let capacity = capacity_of(&view(), namespace).cloned();
     let throttle =
         capacity.as_ref().and_then(|capacity| capacity.status.as_ref()?.throttle.as_ref());
     let (Some(kind), Some(capacity), Some(throttle)) = (kind, &capacity, throttle) else {
@@ -112,6 +112,12 @@ pub(super) fn decide<V: Deref<Target = ClusterView>>(
             _ => None,
         },
     })
+}
+
+/// A namespace that this replica has not heard of yet goes by its name alone.
+fn capacity_of<'a>(view: &'a ClusterView, namespace: &str) -> Option<&'a Arc<Capacity>> {
+    let by_name = || view.capacities().get(view.capacity_of_vanished(namespace)?);
+    view.capacity_of(namespace).or_else(by_name)
 }
 
 pub(super) struct Decider<'a> {

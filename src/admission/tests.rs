@@ -65,6 +65,13 @@ fn each_stage_holds_back_more() {
 }
 
 #[test]
+fn a_namespace_that_is_not_in_the_cache_yet_is_judged_by_its_name() {
+    let mut view = in_stage(AllRejected);
+    view.set_namespace("shop", None);
+    assert_eq!(effect(&view, Kind::Deployment), "refuse");
+}
+
+#[test]
 fn a_throttle_runs_out_by_the_clock() {
     let is_refused =
         |second| create(&in_stage(AllRejected), Kind::Job, &empty(), "ana", second).is_some();

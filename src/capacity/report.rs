@@ -5,7 +5,9 @@ use std::{collections::BTreeSet, fmt::Display};
 use jiff::Timestamp;
 use kube::ResourceExt;
 
-use super::{Checkpoint, enforcement::Enforcement, overrides, poller::MeterHealth, restraint::unslowed_pods};
+use super::{
+    Checkpoint, enforcement::Enforcement, overrides, poller::MeterHealth, restraint::unslowed_pods,
+};
 use crate::{
     api::{
         Capacity,
