@@ -615,7 +615,7 @@ spec:
               conditions:
                 description: |-
                   Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
-                  and Recorded, once a stored record has had a fault.
+                  Enforcing, once it has throttled; and Recorded, once a stored record has had a fault.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
