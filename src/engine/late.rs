@@ -23,12 +23,18 @@ pub struct Unused {
 
 impl Unused {
     pub(super) fn add(&mut self, end: Millis, amount: Amount) {
-        if self.stretches.len() == MAX_STRETCHES {
-            let older: Vec<_> = self.stretches.drain(..MAX_STRETCHES / 2).collect();
-            let joined = older.chunks_exact(2).map(|pair| (pair[1].0, pair[0].1 + pair[1].1));
-            self.stretches.splice(..0, joined);
-        }
         self.stretches.push((end, amount));
+        if self.stretches.len() > MAX_STRETCHES {
+            let start =
+                |index: usize| index.checked_sub(1).map_or(self.since, |it| self.stretches[it].0);
+            let coarseness = |index: &usize| {
+                let joined_end = self.stretches[index + 1].0;
+                Amount::from(joined_end - start(*index)).pow(2) / Amount::from(end - joined_end + 1)
+            };
+            let finest = (0..MAX_STRETCHES).min_by_key(coarseness).unwrap_or(0);
+            let (_, amount) = self.stretches.remove(finest);
+            self.stretches[finest].1 += amount;
+        }
     }
 
     /// Pays as much as it can of a cost from after `from`, of which `due_by` gives the part that

@@ -1,3 +1,4 @@
+mod late;
 mod protection;
 mod reference;
 mod values;

@@ -50,6 +50,7 @@ fn rejects_an_invalid_capacity_naming_the_field() {
             "spec.namespaceSelector.matchExpressions[0].values",
         ),
         (json!({"meters": []}), "spec.meters"),
+        (meter(json!({"name": "a", "preset": "CpuUsage", "labels": {}})), "spec.meters[0].labels"),
         (meter(json!({"name": "a"})), "spec.meters[0]: Invalid value: exactly one of"),
         (
             meter(json!({"name": "a", "preset": "CpuUsage", "gauge": "up"})),

@@ -7,17 +7,30 @@ use std::{
 
 use serde_json::json;
 
-use crate::support::{stack::Stack, tenant::Tenant, wait_eq};
+use crate::support::{stack::Stack, tenant::Tenant, wait_eq, wait_until};
 
 const SERIES: &str = r#"chaos_total{namespace="chaos"}"#;
 
 #[test]
 fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     let stacks = [&Stack::start("chaos", &["--lease-duration=1s"]), Stack::shared()];
+    // A second meter, which uses 15 CU-seconds in the next minute.
+    let from = jiff::Timestamp::now().as_second() + 20;
+    let steady = format!(
+        r#"label_replace(vector(0.25), "namespace", "chaos", "", "") and on () vector(time()) > {from} <= {}"#,
+        from + 60
+    );
+    let meters = |gauge: &str| {
+        json!([
+            {"name": "work", "counter": "chaos_total", "smoothAs": "Interactive"},
+            {"name": "steady", "gauge": gauge, "smoothAs": "Interactive"},
+        ])
+    };
+    stacks[0].replicas.iter().for_each(|replica| replica.set_clock("+0"));
     // Half load, with windows so short that a few seconds booked twice or at once would throttle.
     let spec = json!({
         "sku": "F2",
-        "meters": [{"name": "work", "counter": "chaos_total", "smoothAs": "Interactive"}],
+        "meters": meters(&steady),
         "smoothing": {"interactiveMin": "5s", "interactiveMax": "64s"},
         "throttling": {"interactiveDelayAfter": "10s"},
     });
@@ -38,6 +51,13 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
         match kill {
             20 | 70 => stack.prometheus.stop(),
             26 | 74 => stack.prometheus.restart(),
+            5 => disturbed.edit(json!({"meters": meters("sum((")})),
+            38 => {
+                wait_until("the ledger to go on without it", || is_one_meter_behind(&disturbed));
+                disturbed.edit(json!({"meters": meters(&steady)}));
+            }
+            55 => stack.replicas.iter().for_each(|replica| replica.set_clock("+2h")),
+            65 => stack.replicas.iter().for_each(|replica| replica.set_clock("+0")),
             45 => {
                 stack.control_plane.kill_api_server();
                 stack.control_plane.start_api_server();
@@ -49,6 +69,7 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
 
     let total = started.elapsed().as_secs() + 1;
     stacks.iter().for_each(|stack| stack.exporter.set(SERIES, total as f64));
+    let total = total + 15;
     for tenant in [&disturbed, &undisturbed] {
         wait_eq(|| tenant.status()["totalUsageCuSeconds"].as_u64().unwrap() >= total, true);
         tenant.wait_for_timepoints(2);
@@ -57,4 +78,11 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     let exact = |tenant: &Tenant| tenant.checkpoint().account.total_usage();
     assert_eq!(exact(&disturbed), exact(&undisturbed));
     assert_eq!(disturbed.events("StageChanged"), [""; 0]);
+    assert!(stack.replicas.iter().any(|replica| replica.has_been_ahead()));
+}
+
+fn is_one_meter_behind(tenant: &Tenant) -> bool {
+    let checkpoint = tenant.checkpoint();
+    let closed_until = checkpoint.account.closed_until();
+    checkpoint.metering.booked_until("steady", closed_until) < closed_until
 }

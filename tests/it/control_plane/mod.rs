@@ -13,6 +13,8 @@ mod hanging;
 mod history;
 mod kueue;
 mod manual;
+mod meter_faults;
+mod meter_labels;
 mod newer_release;
 mod overrides;
 mod prometheus_access;

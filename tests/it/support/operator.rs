@@ -1,7 +1,7 @@
 //! Replicas of the operator as local processes, and a stand-in for their Service.
 
 use std::{
-    io,
+    fs, io,
     net::{Shutdown, TcpListener, TcpStream},
     path::{Path, PathBuf},
     process::ExitStatus,
@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::{
     http_get, metric,
-    process::{Process, free_port, overdraft},
+    process::{Process, fetch, free_port, overdraft},
     wait_until,
 };
 
@@ -21,6 +21,8 @@ pub struct Replica {
     pub admin_port: u16,
     pub log: PathBuf,
     args: Vec<String>,
+    /// Set once its clock can be stepped.
+    environment: Mutex<Vec<String>>,
     process: Mutex<Option<Process>>,
 }
 
@@ -34,12 +36,44 @@ impl Replica {
             format!("--admin-listen=127.0.0.1:{admin_port}"),
         ];
         let (log, args) = (dir.join(format!("{name}.log")), [&own, args].concat());
-        Self { webhook_port, admin_port, log, args, process: Mutex::default() }
+        Self {
+            webhook_port,
+            admin_port,
+            log,
+            args,
+            environment: Mutex::default(),
+            process: Mutex::default(),
+        }
     }
 
     pub fn start(&self) {
         self.kill();
-        *self.process.lock() = Some(Process::start(&self.log, &overdraft(), &self.args));
+        let program = vec![overdraft().display().to_string()];
+        let args = [self.environment.lock().clone(), program, self.args.clone()].concat();
+        *self.process.lock() = Some(Process::start(&self.log, "env".as_ref(), &args));
+    }
+
+    /// Sets its wall clock to an offset such as `+2h`. The first call holds from its next start,
+    /// and later ones within a second.
+    pub fn set_clock(&self, offset: &str) {
+        let (file, next) = (self.log.with_extension("clock"), self.log.with_extension("next"));
+        fs::write(&next, offset).and_then(|()| fs::rename(&next, &file)).unwrap();
+        let library =
+            fetch("tools", &["libfaketime=0.9.8"]).join("../lib/faketime/libfaketimeMT.so.1");
+        *self.environment.lock() = vec![
+            format!("LD_PRELOAD={}", library.display()),
+            format!("FAKETIME_TIMESTAMP_FILE={}", file.display()),
+            "FAKETIME_CACHE_DURATION=1".into(),
+            "DONT_FAKE_MONOTONIC=1".into(),
+        ];
+    }
+
+    /// Whether its log shows that its clock has been more than an hour ahead.
+    pub fn has_been_ahead(&self) -> bool {
+        let in_an_hour = jiff::Timestamp::now() + jiff::SignedDuration::from_hours(1);
+        let log = fs::read_to_string(&self.log).unwrap();
+        let times = log.lines().filter_map(|line| line.split(' ').next()?.parse().ok());
+        times.max() > Some(in_an_hour)
     }
 
     pub fn kill(&self) {
