@@ -614,7 +614,7 @@ spec:
                 type: integer
               conditions:
                 description: |-
-                  Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
+                  Ready, MetricsAvailable, FullyMetered, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
                   Enforcing, once it has throttled; and Recorded, once a stored record has had a fault.
                 items:
                   description: >-

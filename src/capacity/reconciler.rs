@@ -31,8 +31,6 @@ use crate::{
 
 /// The status waits for the archive no longer than this.
 const ARCHIVE_TIMEOUT: Duration = Duration::from_secs(5);
-/// How far the clocks of two machines may differ without a fault.
-const CLOCK_SKEW: Millis = 60_000;
 const UNREADABLE: &str = "CheckpointUnreadable";
 
 pub(super) struct CapacityReconciler {
@@ -197,7 +195,7 @@ impl CapacityReconciler {
         });
         let unreadable = self.controller.records.fault_of(&capacity.name_any());
         let is_clock_behind =
-            clock::of_api_server().is_some_and(|it| now() + CLOCK_SKEW < it.as_millisecond());
+            clock::of_api_server().is_some_and(|it| now() + clock::MAX_SKEW < it.as_millisecond());
         let report = Report {
             is_clock_behind,
             capacity,
@@ -267,7 +265,9 @@ impl Loaded {
 /// By both clocks: if only one has fallen behind, the ledger would book the same time again.
 fn is_ahead_of_time(checkpoint: &Checkpoint) -> bool {
     let later = clock::of_api_server().map(|server| server.max(Timestamp::now()));
-    later.is_some_and(|now| now.as_millisecond() + CLOCK_SKEW < checkpoint.account.closed_until())
+    later.is_some_and(|now| {
+        now.as_millisecond() + clock::MAX_SKEW < checkpoint.account.closed_until()
+    })
 }
 
 /// Returns whether they changed.

@@ -55,7 +55,7 @@ pub struct CapacityStatus {
     /// What every replica judges new work by. Absent while nothing is throttled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub throttle: Option<Throttle>,
-    /// Ready, MetricsAvailable, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
+    /// Ready, MetricsAvailable, FullyMetered, Saturated, Throttling, ScaledUp, Undersized and NamespaceConflict;
     /// Enforcing, once it has throttled; and Recorded, once a stored record has had a fault.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "crate::api::conditions_schema")]

@@ -14,12 +14,6 @@ const SERIES: &str = r#"chaos_total{namespace="chaos"}"#;
 #[test]
 fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     let stacks = [&Stack::start("chaos", &["--lease-duration=1s"]), Stack::shared()];
-    // A second meter, which uses 15 CU-seconds in the next minute.
-    let from = jiff::Timestamp::now().as_second() + 20;
-    let steady = format!(
-        r#"label_replace(vector(0.25), "namespace", "chaos", "", "") and on () vector(time()) > {from} <= {}"#,
-        from + 60
-    );
     let meters = |gauge: &str| {
         json!([
             {"name": "work", "counter": "chaos_total", "smoothAs": "Interactive"},
@@ -30,12 +24,19 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     // Half load, with windows so short that a few seconds booked twice or at once would throttle.
     let spec = json!({
         "sku": "F2",
-        "meters": meters(&steady),
+        "meters": meters("sum(("),
         "smoothing": {"interactiveMin": "5s", "interactiveMax": "64s"},
         "throttling": {"interactiveDelayAfter": "10s"},
     });
     let [disturbed, undisturbed] =
         stacks.map(|stack| Tenant::on(&stack.api, "chaos", spec.clone()));
+    // The second meter uses 15 CU-seconds in the next minute. It has failed since it was made.
+    let from = jiff::Timestamp::now().as_second();
+    let steady = format!(
+        r#"label_replace(vector(0.25), "namespace", "chaos", "", "") and on () vector(time()) > {from} <= {}"#,
+        from + 60
+    );
+    undisturbed.edit(json!({"meters": meters(&steady)}));
     stacks.iter().for_each(|stack| stack.start_counter(SERIES));
     let started = Instant::now();
     stacks
@@ -51,7 +52,6 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
         match kill {
             20 | 70 => stack.prometheus.stop(),
             26 | 74 => stack.prometheus.restart(),
-            5 => disturbed.edit(json!({"meters": meters("sum((")})),
             38 => {
                 wait_until("the ledger to go on without it", || is_one_meter_behind(&disturbed));
                 disturbed.edit(json!({"meters": meters(&steady)}));
@@ -71,7 +71,7 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     stacks.iter().for_each(|stack| stack.exporter.set(SERIES, total as f64));
     let total = total + 15;
     for tenant in [&disturbed, &undisturbed] {
-        wait_eq(|| tenant.status()["totalUsageCuSeconds"].as_u64().unwrap() >= total, true);
+        wait_eq(|| tenant.status()["totalUsageCuSeconds"].as_u64().unwrap().min(total), total);
         tenant.wait_for_timepoints(2);
         assert_eq!(tenant.status()["totalUsageCuSeconds"], total);
     }

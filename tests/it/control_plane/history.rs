@@ -288,3 +288,28 @@ fn extra_labels_leave_out_other_clusters() {
     let gauge = json!({"name": "m", "gauge": "sum by (namespace) (clustered_total{job=\"one\"} >= bool 0)"});
     assert_eq!(meter(gauge, ours(), [HOUR]).0, 1.0);
 }
+
+#[test]
+fn a_burst_of_70_000_series_is_charged_and_stops_nothing() {
+    let start = jiff::Timestamp::now().as_millisecond() / MINUTE * MINUTE - 30 * MINUTE;
+    let line = |id: u32, value: f64, time| {
+        format!("burst_total{{namespace=\"a\",id=\"{id}\"}} {value} {time}\n")
+    };
+    let steady = (0..=20).map(|minute| line(0, minute as f64, start + minute * MINUTE));
+    let burst = [0, 1].map(|rise| {
+        (1..=70_000)
+            .map(move |id| line(id, f64::from(id + rise), start + Millis::from(rise) * 30_000))
+    });
+    let exporter = Exporter::with_history(steady.chain(burst.into_iter().flatten()).collect());
+    let prometheus = Prometheus::start(&scratch("burst"), &[exporter.address], "10s");
+    wait_eq(|| prometheus.value("count(count_over_time(burst_total[1h]))"), Some(70_001.0));
+
+    let client = Client::new(&prometheus.url, Connection::default()).unwrap();
+    let mut metered = Metered::new(json!({"name": "m", "counter": "burst_total"}), client, start);
+    for minute in [3, 20] {
+        assert_eq!(metered.catch_up(start + minute * MINUTE, Known(None)), None);
+        metered.checkpoint =
+            Checkpoint::decode(&metered.checkpoint.encode("a").unwrap().0).unwrap();
+    }
+    assert_eq!(cu_seconds(metered.checkpoint.account.total_usage()), 70_020.0);
+}

@@ -48,7 +48,10 @@ fn a_meter_that_fails_holds_up_no_other_and_later_makes_the_debt_that_is_still_o
 
 #[test]
 fn the_seconds_in_which_a_join_has_a_duplicate_are_skipped_and_no_others() {
-    let (stack, from) = (Stack::shared(), Timestamp::now().as_second() + 15);
+    // The ledger waits for a meter that fails, so it cannot pass `from` before the edit.
+    let with = |gauge: &str| json!({"meters": [{"name": "joined", "gauge": gauge}]});
+    let (stack, tenant) = (Stack::shared(), Tenant::new("duplicate", with("sum((")));
+    let from = Timestamp::now().as_second();
     let side = |copy, from, to| {
         format!(r#"label_replace({}, "copy", "{copy}", "", "")"#, during("duplicate", 1, from, to))
     };
@@ -57,8 +60,7 @@ fn the_seconds_in_which_a_join_has_a_duplicate_are_skipped_and_no_others() {
         "{} * on (namespace) ({always} or {twin})",
         during("duplicate", 1, from, from + 10)
     );
-    let tenant = Tenant::new("duplicate", json!({"meters": [{"name": "joined", "gauge": gauge}]}));
-    assert!(closed_until(&tenant) <= from, "the Capacity was made too late");
+    tenant.edit(with(&gauge));
 
     assert_reported(stack, &tenant, "FullyMetered", "StretchSkipped", r#"meter "joined""#);
     wait_until("the ledger to go on", || closed_until(&tenant) > from + 10);
@@ -134,15 +136,20 @@ fn a_wrong_clock_pays_no_debt_and_a_ledger_that_is_ahead_goes_on_from_now() {
     tenant.create(&pod("a")).ok();
     wait_until("a line in the log", || stack.replicas.iter().any(|it| it.has_been_ahead()));
     assert!(closed_until(&tenant) <= Timestamp::now().as_second() + 1);
-    set_clocks("-2h");
-    assert_reported(&stack, &tenant, "MetricsAvailable", "ClockBehind", "behind the API server's");
-    set_clocks("+0");
-    wait_eq(|| tenant.condition("MetricsAvailable"), "True/Answered");
-    tenant.wait_for_timepoints(1);
+    for offset in ["-2h", "+0"] {
+        set_clocks(offset);
+        tenant.wait_for_timepoints(3);
+    }
     assert_eq!(
         (paid_at(), tenant.get("Job", "held")["spec"]["suspend"].take()),
         (before, json!(true))
     );
+
+    set_clocks("-2h");
+    stack.start_operator();
+    assert_reported(&stack, &tenant, "MetricsAvailable", "ClockBehind", "behind the API server's");
+    set_clocks("+0");
+    wait_eq(|| tenant.condition("MetricsAvailable"), "True/Answered");
 
     // As the last release would have left it.
     stack.replicas.iter().for_each(|replica| assert!(replica.stop().success()));
@@ -163,25 +170,4 @@ fn a_wrong_clock_pays_no_debt_and_a_ledger_that_is_ahead_goes_on_from_now() {
     tenant.wait_for_timepoints(2);
     assert!(closed_until(&tenant) <= Timestamp::now().as_second() + 1);
     assert_eq!(tenant.checkpoint().account.stage(&policy), Stage::AllRejected);
-}
-
-#[test]
-fn a_burst_of_70_000_series_is_charged_and_stops_nothing() {
-    let stack = Stack::start("burst", &[]);
-    let tenant = Tenant::on(
-        &stack.api,
-        "burst",
-        json!({"meters": [{"name": "calls", "counter": "burst_total"}]}),
-    );
-    let steady = r#"burst_total{namespace="burst"}"#;
-    stack.start_counter(steady);
-    let now = Timestamp::now().as_millisecond();
-    let lines = (0..70_000).map(|id| {
-        format!("burst_total{{namespace=\"burst\",id=\"{id}\"}} {} {now}\n", f64::from(id) / 7.0)
-    });
-    stack.exporter.backfill(&String::from_iter(lines));
-    wait_eq(|| stack.prometheus.value("count(burst_total)"), Some(70_001.0));
-    stack.exporter.set(steady, 5000.0);
-    wait_eq(|| tenant.condition("Throttling"), "True/InteractiveRejected");
-    assert_eq!(total(&tenant), 5000);
 }
