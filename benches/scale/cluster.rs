@@ -25,6 +25,8 @@ use crate::support::{
 };
 
 const TIMEPOINTS: u32 = 3;
+const PRESETS: [&str; 5] =
+    ["CpuUsage", "MemoryUsage", "CpuRequests", "MemoryRequests", "GpuRequests"];
 
 pub fn run() {
     let stack = Stack::without_operator("bench-cluster", &["--settle=2m"], "15s");
@@ -35,17 +37,24 @@ pub fn run() {
     }
 }
 
-/// Each Capacity has ten namespaces, and each of those two Deployments of five pods.
+/// Each Capacity has every preset, a node and ten namespaces. Each of those has two Deployments of
+/// five pods, and one of the two asks for GPUs.
 fn grow(stack: &Stack, capacities: Range<usize>) {
     let api = &stack.api;
     for index in capacities {
         let namespaces: Vec<String> =
             (0..10).map(|number| format!("team-{index}-{number}")).collect();
+        let node = format!("node-{index}");
+        add_gpu_node(stack, &node);
         in_parallel(10, &namespaces, |namespace| {
             api.create_namespace(namespace, json!({}));
             for name in ["frontend", "backend"] {
-                let template = typical_pod(name)
-                    .with(json!({"apiVersion": null, "kind": null, "metadata": {"name": null}}));
+                let mut template = typical_pod(name)
+                    .with(json!({"apiVersion": null, "kind": null, "metadata": {"name": null}, "spec": {"nodeName": node}}));
+                if name == "backend" {
+                    template["spec"]["containers"][0]["resources"]["limits"]["nvidia.com/gpu"] =
+                        1.into();
+                }
                 api.create(
                     namespace,
                     &workload("Deployment", name)
@@ -59,14 +68,30 @@ fn grow(stack: &Stack, capacities: Range<usize>) {
             });
         });
         let name = format!("team-{index}");
+        let meters = PRESETS.map(
+            |preset| json!({"name": preset.to_lowercase(), "preset": preset, "cuPerUnit": 0.5}),
+        );
         let created = api
             .create(
                 "",
-                &capacity(&name, json!({"sku": "F64", "namespaces": [format!("{name}-*")]})),
+                &capacity(
+                    &name,
+                    json!({"sku": "F64", "namespaces": [format!("{name}-*")], "meters": meters}),
+                ),
             )
             .ok();
         store_a_days_history(stack, &created, &namespaces);
     }
+}
+
+/// With about as many labels as GPU feature discovery gives it.
+fn add_gpu_node(stack: &Stack, name: &str) {
+    let features =
+        (0..60).map(|index| (format!("feature.node.kubernetes.io/number-{index}"), "true"));
+    let labels: Value = features.chain([("nvidia.com/gpu.replicas".into(), "8")]).collect();
+    let node =
+        json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}});
+    stack.api.create("", &node).ok();
 }
 
 /// Does what a kubelet and its cAdvisor would.
@@ -82,6 +107,8 @@ fn run_pod(stack: &Stack, namespace: &str, name: &str) {
         &format!("container_cpu_usage_seconds_total{{{}}}", labels.join(",")),
         fastrand::f64() / 2.0,
     );
+    let memory = format!("container_memory_working_set_bytes{{{}}}", labels.join(","));
+    stack.exporter.set(&memory, 1e8);
 }
 
 /// So that the ledgers and their checkpoints are as large as they get.

@@ -5,10 +5,10 @@ use std::{collections::HashMap, time::Duration};
 use prometheus::CounterVec;
 use tokio::time::Instant;
 
-use super::{checkpoint::Booked, events::Note};
+use super::{checkpoint::Booked, events::Note, unwatched};
 use crate::{
     cluster::Severity,
-    engine::{cu_seconds, timestamp},
+    engine::{Millis, cu_seconds, timestamp},
     metering::Refused,
     runtime::metrics::{self, Error, Registry},
 };
@@ -62,6 +62,8 @@ impl AnomalyCounters {
 pub(super) struct AnomalyLog {
     /// By meter and reason.
     last_event: HashMap<(String, &'static str), Instant>,
+    /// The reason of the last Event about a time that no replica watched, and the end of that time.
+    told_unwatched: Option<(&'static str, Millis)>,
 }
 
 impl AnomalyLog {
@@ -99,6 +101,13 @@ impl AnomalyLog {
                 let text = format!("skipped the time from {from} to {to}: {cause}");
                 let seconds = (time.end - time.start) as f64 / 1000.0;
                 report(&counters.skipped_seconds, seconds, "UsageSkipped", text);
+            }
+            // It is the same time for every meter.
+            let note = found.unwatched.as_ref().map(|it| (unwatched::note(it), it.time.end));
+            if let Some((note, end)) = note
+                && self.told_unwatched.replace((note.reason, end)) != Some((note.reason, end))
+            {
+                notes.push(note);
             }
         }
         notes

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Totals, store::Overrides};
 use crate::{
-    cluster::records::month_of,
+    cluster::{Bookmark, records::month_of},
     engine::{Account, Amount, Millis, Policy},
     metering::{Batch, Meter, MeterAnomalies, MeterError, Metering, PodFacts, Reading},
     workload::Trace,
@@ -34,6 +34,8 @@ pub struct Checkpoint {
     pub overrides: Overrides,
     /// By namespace: the runs that are in flight though their pods are gone.
     pub runs: BTreeMap<String, Vec<Trace>>,
+    /// Where a new replica picks up the deletions of pods, oldest first.
+    pub bookmarks: Vec<Bookmark>,
 }
 
 /// What booking one reading came to.

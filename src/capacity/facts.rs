@@ -6,13 +6,22 @@ use crate::{
     api::{Capacity, Labels},
     cluster::ClusterView,
     engine::{Millis, Smoothing},
-    metering::{PodFacts, Run},
+    metering::{PodFacts, Run, reserved::Watched},
     workload::{Work, classify},
 };
 
 pub(super) struct CachedPods<'a> {
     pub state: RwLockReadGuard<'a, ClusterView>,
     pub capacity: &'a Capacity,
+}
+
+pub(super) fn watched(view: &ClusterView) -> Watched<'_> {
+    Watched {
+        inventory: &view.inventory,
+        nodes: view.nodes.listed(),
+        claims: view.claims.listed(),
+        deletions_seen_since: view.has_recalled.then_some(view.deletions_seen_since),
+    }
 }
 
 impl PodFacts for CachedPods<'_> {
@@ -25,6 +34,10 @@ impl PodFacts for CachedPods<'_> {
 
     fn ended(&self, namespace: &str, pod: &str) -> Option<Millis> {
         self.state.inventory.get(namespace).pod(pod)?.ended
+    }
+
+    fn watched(&self) -> Option<Watched<'_>> {
+        Some(watched(&self.state))
     }
 
     fn owns_vanished(&self, namespace: &str) -> bool {

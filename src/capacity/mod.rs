@@ -14,6 +14,7 @@ pub mod restraint;
 mod runs;
 mod store;
 mod totals;
+mod unwatched;
 
 use std::sync::Arc;
 

@@ -3,18 +3,18 @@
 
 use std::{future::pending, sync::Arc, time::Duration};
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join, join_all};
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout_at},
 };
 
-use super::{Checkpoint, checkpoint::Booked, facts::CachedPods, report::Fault};
+use super::{Checkpoint, checkpoint::Booked, facts::CachedPods, report::Fault, unwatched};
 use crate::{
     api::Capacity,
     cluster::{Cache, Context, SideTask},
     engine::{Millis, Policy},
-    metering::{Meter, MeterAnswer, MeterReader, MeterReading, Reading},
+    metering::{Meter, MeterAnswer, MeterReader, MeterReading, Reading, reserved::Unwatched},
     prometheus::{Client, Error},
 };
 
@@ -57,6 +57,7 @@ pub(super) struct Poller {
     client: Arc<Client>,
     settle: Millis,
     meters: Vec<PolledMeter>,
+    unwatched: SideTask<Unwatched>,
     /// Of the spec that `meters` are from.
     generation: Option<i64>,
     /// The tick that was last read up to. `None` if the next read is due at once.
@@ -83,6 +84,7 @@ impl Poller {
             client: context.prometheus.clone(),
             settle,
             meters: Vec::new(),
+            unwatched: SideTask::default(),
             generation: None,
             read_until: None,
             deadline: None,
@@ -96,13 +98,15 @@ impl Poller {
     /// Gives up the read in progress, because the checkpoint or the spec is no longer the same.
     pub fn reset(&mut self) {
         self.meters.iter_mut().for_each(|polled| polled.read = SideTask::default());
-        (self.deadline, self.read_until) = (None, None);
+        (self.deadline, self.read_until, self.unwatched) = (None, None, SideTask::default());
     }
 
     pub async fn has_answer(&mut self) {
         let Some(deadline) = self.deadline else { return pending().await };
         let asked = self.meters.iter_mut().filter(|polled| polled.read.is_started());
-        let _ = timeout_at(deadline, join_all(asked.map(|polled| polled.read.finished()))).await;
+        let meters = join_all(asked.map(|polled| polled.read.finished()));
+        let unwatched = self.unwatched.is_started().then(|| self.unwatched.finished());
+        let _ = timeout_at(deadline, join(meters, OptionFuture::from(unwatched))).await;
     }
 
     /// Books the answers, if they have come.
@@ -156,7 +160,9 @@ impl Poller {
     /// A meter that has not answered by the deadline goes on asking, for a later reading.
     fn take_reading(&mut self, checkpoint: &Checkpoint, policy: &Policy) -> Option<Reading> {
         let (deadline, tick) = self.deadline.zip(self.read_until)?;
-        if Instant::now() < deadline && self.meters.iter_mut().any(|it| it.read.is_running()) {
+        let is_running =
+            self.unwatched.is_running() || self.meters.iter_mut().any(|it| it.read.is_running());
+        if Instant::now() < deadline && is_running {
             return None;
         }
         self.deadline = None;
@@ -167,7 +173,12 @@ impl Poller {
         };
         let meters = self.meters.iter_mut().map(read).collect();
         let reading = Reading::new(meters, checkpoint.account.closed_until(), tick, policy);
-        Some(Reading { settle: self.settle, watched_since: self.watched_since, ..reading })
+        Some(Reading {
+            settle: self.settle,
+            watched_since: self.watched_since,
+            unwatched: self.unwatched.take_result(),
+            ..reading
+        })
     }
 
     fn note_health(&mut self, booked: &Booked) {
@@ -191,6 +202,7 @@ impl Poller {
         checkpoint: &Checkpoint,
         capacity: &Capacity,
         policy: &Policy,
+        cache: &Cache,
         now: Millis,
     ) {
         let (tick, closed_until) = (self.ticks.latest(now), checkpoint.account.closed_until());
@@ -216,6 +228,12 @@ impl Poller {
                     reader.lock().await.read(&namespaces, from, tick).await
                 });
             }
+        }
+        if !self.unwatched.is_started()
+            && let Some(read) =
+                unwatched::read(&self.client, capacity, checkpoint, &cache.read(), &namespaces)
+        {
+            (self.unwatched, patience) = (read, patience.max(unwatched::ANSWER_WITHIN));
         }
         let deadline = Instant::now() + Duration::from_millis(patience.unsigned_abs());
         (self.deadline, self.read_until) = (Some(deadline), Some(tick));

@@ -17,6 +17,7 @@ use super::{
     report::{self, Fault, Report},
     runs,
     store::{CheckpointRecord, archive},
+    unwatched,
 };
 use crate::{
     api::{Capacity, capacity::CapacityStatus},
@@ -150,7 +151,7 @@ impl CapacityReconciler {
             !self.poller.is_reading() && update_members(checkpoint, context, &name);
         let is_urgent =
             overrides::apply(checkpoint, capacity, policy, &mut loaded.notes) || members_changed;
-        self.poller.read_if_due(checkpoint, capacity, policy, now());
+        self.poller.read_if_due(checkpoint, capacity, policy, &context.cache, now());
 
         loaded.is_saved &= !is_urgent && booked.timepoints + booked.late_timepoints == 0;
         if loaded.is_saved && loaded.confirmed_at + 2 * self.poller.ticks.period < now() {
@@ -228,6 +229,8 @@ impl Loaded {
             return Err(Superseded);
         }
         self.checkpoint.runs = runs::collect(&context.cache.read(), &name);
+        self.checkpoint.bookmarks =
+            unwatched::bookmarks(&self.checkpoint, capacity, &context.cache.read(), now());
         match self.record.save(cluster, &self.checkpoint).await {
             Ok(()) => (self.is_saved, self.confirmed_at, self.save_fault) = (true, now(), None),
             Err(RecordError::Api(error)) if has_code(&error, 409) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::StoredCheckpoint;
 use crate::{
-    cluster::{Cache, Cluster, ClusterView, Record, records},
+    cluster::{Bookmark, Cache, Cluster, ClusterView, Record, records},
     workload::Trace,
 };
 
@@ -25,14 +25,21 @@ pub(super) fn collect(state: &ClusterView, capacity: &str) -> BTreeMap<String, V
     saved
 }
 
-/// Puts the saved runs into the cache. Every replica does this once, before it answers.
-pub async fn recall(cluster: &Cluster, cache: &Cache) -> Result<(), kube::Error> {
+/// Puts the saved runs into the cache, and returns the saved bookmarks by their Capacity's UID. Every
+/// replica does this once, before it answers.
+pub async fn recall(
+    cluster: &Cluster,
+    cache: &Cache,
+) -> Result<BTreeMap<String, Vec<Bookmark>>, kube::Error> {
+    let mut bookmarks = BTreeMap::new();
     records::for_each(cluster, &StoredCheckpoint::selector(), |record| {
         // A checkpoint that cannot be read is reported by its Capacity.
-        for (namespace, runs) in StoredCheckpoint::decode(record).into_iter().flat_map(|it| it.runs)
-        {
+        let Ok(stored) = StoredCheckpoint::decode(record) else { return };
+        for (namespace, runs) in stored.runs {
             cache.recall(&namespace, &runs.0);
         }
+        bookmarks.entry(stored.uid).or_insert_with(Vec::new).extend(stored.bookmarks);
     })
-    .await
+    .await?;
+    Ok(bookmarks)
 }

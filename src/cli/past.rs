@@ -183,7 +183,7 @@ impl Past {
         };
         let usage = block_on(async { Ok(history.read().await) })?;
         usage.map_err(|error| match error {
-            HistoryError::NoUsage(_) => Error::input(error),
+            HistoryError::NoUsage(_) | HistoryError::NoReservations => Error::input(error),
             _ => error.into(),
         })
     }

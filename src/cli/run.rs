@@ -1,6 +1,7 @@
 //! `overdraft run`: wires the operator together.
 
 use std::{
+    collections::BTreeMap,
     net::SocketAddr,
     sync::{
         Arc,
@@ -8,7 +9,7 @@ use std::{
     },
 };
 
-use futures::{TryFutureExt, future::OptionFuture};
+use futures::future::OptionFuture;
 use tokio::{
     runtime::{Builder, Handle},
     sync::Semaphore,
@@ -26,7 +27,8 @@ use crate::{
     api::Duration,
     capacity,
     cluster::{
-        Cache, Cluster, Context, Events, Record, describe, lease::Election, restraint::Releaser,
+        Bookmark, Cache, Cluster, Context, Events, Record, describe, lease::Election,
+        restraint::Releaser,
     },
     connection_factory, dehydration, prometheus,
     runtime::{health, logging, metrics::Registry, serve, shutdown},
@@ -145,10 +147,12 @@ impl Args {
             .transpose()?;
         let releaser = Releaser::new(&registry)?;
         let recorder = Arc::new(Recorder::new(&registry)?);
-        let Some(username) = terminated.run_until_cancelled(catch_up(&cluster, &cache)).await
+        let Some((username, bookmarks)) =
+            terminated.run_until_cancelled(catch_up(&cluster, &cache)).await
         else {
             return Ok(());
         };
+        tasks.spawn(cache.clone().follow_reservations(cluster.clone(), bookmarks));
         let webhook = Webhook::new(
             cache.clone(),
             recorder.clone(),
@@ -216,13 +220,14 @@ fn readiness(
     }
 }
 
-/// Waits until this replica knows enough to answer, and returns its own username.
-async fn catch_up(cluster: &Cluster, cache: &Cache) -> String {
+/// Waits until this replica knows enough to answer, and returns its own username and the
+/// checkpoints' bookmarks.
+async fn catch_up(cluster: &Cluster, cache: &Cache) -> (String, BTreeMap<String, Vec<Bookmark>>) {
     loop {
-        match capacity::recall(cluster, cache).and_then(|()| cluster.username()).await {
-            Ok(username) => {
+        match futures::try_join!(cluster.username(), capacity::recall(cluster, cache)) {
+            Ok(known) => {
                 cache.filled().await;
-                return username;
+                return known;
             }
             Err(error) => tracing::warn!(error = describe(&error), "cannot reach the API server"),
         }

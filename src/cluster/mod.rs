@@ -20,7 +20,7 @@ mod state;
 pub mod status;
 pub mod watch;
 
-pub use cache::Cache;
+pub use cache::{Bookmark, Cache};
 pub use client::{Cluster, describe, has_code};
 pub use context::Context;
 pub use events::{Events, Severity};

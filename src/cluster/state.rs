@@ -9,21 +9,29 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use serde::Deserialize;
 
-use super::{kueue::Queues, network::Network};
+use super::{Bookmark, cache::OnDemand, kueue::Queues, network::Network};
 use crate::{
     api::{
         Capacity, Labels,
-        capacity::{is_namespace, matches_any},
+        capacity::{Meter, is_namespace, matches_any},
         names::Marks,
     },
     engine::{Class, Millis, Throttle, Verdict, verdict},
     runtime::clock,
-    workload::Inventory,
+    workload::{Claims, Inventory, Nodes},
 };
 
 #[derive(Debug, Default)]
 pub struct ClusterView {
     pub inventory: Inventory,
+    /// Pods that were deleted before this may be missing from the inventory.
+    pub deletions_seen_since: Millis,
+    /// Whether the API server has been asked for the deletions from before this replica started.
+    pub has_recalled: bool,
+    /// A recent one, while some meter charges reservations.
+    pub bookmark: Option<Bookmark>,
+    pub nodes: OnDemand<Nodes>,
+    pub claims: OnDemand<Claims>,
     /// By namespace.
     pub networks: BTreeMap<Box<str>, Network>,
     pub queues: Queues,
@@ -72,6 +80,10 @@ impl ClusterView {
 
     pub fn namespaces(&self) -> &BTreeMap<Box<str>, Namespace> {
         &self.namespaces
+    }
+
+    pub fn has_meter(&self, is_wanted: fn(&Meter) -> bool) -> bool {
+        self.capacities.values().flat_map(|capacity| &capacity.spec.meters).any(is_wanted)
     }
 
     pub fn network(&self, namespace: &str) -> &Network {

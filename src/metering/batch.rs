@@ -4,6 +4,7 @@
 
 use super::{
     Meter, MeterAnomalies, MeterError, MeterReading, Metering, PodFacts, Reading, SeriesUsage,
+    reserved,
     source::{Readiness, Source},
     tracks::Tracks,
 };
@@ -34,13 +35,17 @@ impl<'a> Batch<'a> {
         pods: &dyn PodFacts,
     ) -> Self {
         metering.set_meters(meters, reading.closed_until);
-        metering.adopt_vanished(reading, |namespace| pods.owns_vanished(namespace));
+        metering.adopt_vanished(reading, pods);
+        let mut reserved = reserved::sources(meters, reading, metering, pods).into_iter();
         let mut bookings = Vec::new();
         for (meter, read) in meters.iter().zip(&reading.meters) {
             let Some(state) = metering.meters.get_mut(&meter.name) else { continue };
             let from = state.behind.unwrap_or(reading.closed_until);
             let source: Box<dyn Source> = match read {
-                MeterReading::NotAsked => continue,
+                MeterReading::NotAsked => match reserved.next() {
+                    Some(source) => Box::new(source),
+                    None => continue,
+                },
                 MeterReading::Failed(error) => Box::new(error),
                 MeterReading::Answered(queried) => {
                     let mut tracks = Tracks::new(meter, queried, reading);

@@ -22,6 +22,8 @@ pub enum Gap {
         "in the last hour, time that Prometheus could not answer for was skipped; an Event says when and why"
     )]
     StretchSkipped,
+    #[error("the Capacity's pods also hold {0}, which no meter counts")]
+    AcceleratorNotMetered(String),
 }
 
 impl Gap {

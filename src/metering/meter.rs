@@ -1,5 +1,8 @@
 //! What each meter asks Prometheus. The presets are rows over the two kinds.
 
+use std::sync::Arc;
+
+use super::reserved::Recorded;
 use crate::{
     api::capacity::{self, MeterLabels, Preset},
     engine::{Amount, CU_SECOND, Millis, Smoothing},
@@ -25,6 +28,8 @@ pub struct Meter {
     /// Whether every running container has a series, so that an empty answer is a fault.
     pub from_cadvisor: bool,
     is_preset: bool,
+    /// The spec of a meter of what pods reserve. Such a meter has no expression.
+    pub(super) reservation: Option<Arc<capacity::Meter>>,
     /// As the spec gives them.
     pub(super) given_labels: Option<MeterLabels>,
     pub(super) kind: MeterKind,
@@ -39,15 +44,6 @@ const CONTAINERS: &str = r#"container!="",container!="POD",namespace!="""#;
 const GIB: &str = "1073741824";
 
 fn row(preset: Preset) -> (MeterKind, String, f64) {
-    let requested = |resource: &str| {
-        let matchers = format!(r#"{{resource=~"{resource}",node!=""}}"#);
-        format!(
-            "sum by (namespace, pod) (max by (namespace, pod, container, resource) (\
-             kube_pod_container_resource_requests{matchers} or (kube_pod_init_container_resource_requests{matchers} \
-             and on (namespace, pod, container) (kube_pod_init_container_status_running == 1)))) \
-             unless on (namespace, pod) (kube_pod_status_phase{{phase=~\"Succeeded|Failed\"}} == 1)"
-        )
-    };
     match preset {
         Preset::CpuUsage => (
             MeterKind::Counter { lookback: 60_000 },
@@ -63,11 +59,9 @@ fn row(preset: Preset) -> (MeterKind, String, f64) {
             ),
             65_536.0,
         ),
-        Preset::CpuRequests => (MeterKind::Gauge, requested("cpu"), 4096.0),
-        Preset::MemoryRequests => {
-            (MeterKind::Gauge, format!("({}) / {GIB}", requested("memory")), 65_536.0)
+        Preset::CpuRequests | Preset::MemoryRequests | Preset::GpuRequests => {
+            (MeterKind::Gauge, String::new(), f64::MAX)
         }
-        Preset::GpuRequests => (MeterKind::Gauge, requested(".+_gpu"), 1024.0),
     }
 }
 
@@ -86,6 +80,7 @@ impl From<&capacity::Meter> for Meter {
             expression,
             from_cadvisor: matches!(spec.preset, Some(Preset::CpuUsage | Preset::MemoryUsage)),
             is_preset: spec.preset.is_some(),
+            reservation: spec.is_of_reservations().then(|| Arc::new(spec.clone())),
             given_labels: spec.labels.clone(),
             kind,
             smooth_as: spec.smooth_as,
@@ -98,7 +93,7 @@ impl From<&capacity::Meter> for Meter {
 impl Meter {
     /// A meter that does not is booked from what is known of pods alone.
     pub fn asks_prometheus(&self) -> bool {
-        !self.expression.is_empty()
+        self.reservation.is_none()
     }
 
     pub fn namespace_label(&self) -> &str {
@@ -121,6 +116,9 @@ impl Meter {
 
     /// An expression with one series for each namespace that this meter has any for.
     pub fn count_by_namespace(&self) -> String {
+        if !self.asks_prometheus() {
+            return Recorded::count_by_namespace();
+        }
         // The line ends first, in case the expression ends in a comment.
         let count = format!("count by ({}) ({}\n)", self.namespace_label(), self.expression);
         format!(
@@ -132,7 +130,7 @@ impl Meter {
     /// For a query that is shared with nobody. A user's gauge stays as it is, because its
     /// expression may make up the label.
     pub fn narrowed_to(mut self, namespaces: &[String]) -> Result<Self, Error> {
-        if self.kind != MeterKind::Gauge || self.is_preset {
+        if self.kind != MeterKind::Gauge || self.from_cadvisor {
             self.expression = within(&self.expression, self.namespace_label(), namespaces)?;
         }
         Ok(self)

@@ -1,4 +1,4 @@
-//! Turns samples from Prometheus into usage. Facts about pods are passed in.
+//! Turns samples from Prometheus, and what pods reserve, into usage. Facts about pods are passed in.
 
 mod batch;
 mod counter;
@@ -10,6 +10,7 @@ mod progress;
 mod reader;
 mod reading;
 mod refused;
+pub mod reserved;
 mod sampled;
 mod source;
 mod tracks;

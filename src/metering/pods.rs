@@ -1,5 +1,6 @@
 //! What the meters need to be told about pods.
 
+use super::reserved::Watched;
 use crate::engine::{Millis, Smoothing};
 
 /// One life of a container.
@@ -16,6 +17,11 @@ pub trait PodFacts {
 
     /// When the pod finished or was deleted, if it is known to have.
     fn ended(&self, _namespace: &str, _pod: &str) -> Option<Millis> {
+        None
+    }
+
+    /// `None` if there is only Prometheus' history.
+    fn watched(&self) -> Option<Watched<'_>> {
         None
     }
 

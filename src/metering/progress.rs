@@ -1,8 +1,8 @@
 //! How far each series has been charged: the part of metering that a checkpoint stores.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Meter, MeterReading, Reading, counter::Cursor};
+use super::{Meter, MeterReading, PodFacts, Reading, counter::Cursor, reserved::Recorded};
 use crate::engine::Millis;
 
 /// How long a namespace that has left may still have samples on their way.
@@ -98,15 +98,22 @@ impl Metering {
     }
 
     /// Takes up the namespaces that were made and deleted while no replica was watching.
-    pub(super) fn adopt_vanished(&mut self, reading: &Reading, is_ours: impl Fn(&str) -> bool) {
+    pub(super) fn adopt_vanished(&mut self, reading: &Reading, pods: &dyn PodFacts) {
         let (joined, left) = (self.all_booked_until(reading.closed_until), reading.watched_since);
-        for read in reading.meters.iter().filter(|_| joined < left) {
+        if joined >= left {
+            return;
+        }
+        let mut seen = BTreeSet::new();
+        for read in &reading.meters {
             let MeterReading::Answered(queried) = read else { continue };
-            for series in queried.answer.series().chunk_by(|a, b| a.namespace == b.namespace) {
-                let name = &*series[0].namespace;
-                if !self.members.contains_key(name) && is_ours(name) {
-                    self.members.insert(name.to_owned(), Membership { joined, left: Some(left) });
-                }
+            seen.extend(queried.answer.series().iter().map(|series| &*series.namespace));
+        }
+        let recorded = reading.unwatched.iter().flat_map(|it| &it.recorded);
+        seen.extend(recorded.flat_map(Recorded::namespaces));
+        seen.extend(pods.watched().into_iter().flat_map(|it| it.inventory.iter()).map(|it| it.0));
+        for name in seen {
+            if !self.members.contains_key(name) && pods.owns_vanished(name) {
+                self.members.insert(name.to_owned(), Membership { joined, left: Some(left) });
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::refused::Refused;
+use super::{refused::Refused, reserved::Unwatched};
 use crate::{
     engine::{Millis, Policy},
     prometheus::{Answer, Error},
@@ -18,6 +18,8 @@ pub struct Reading {
     pub settle: Millis,
     /// Before this time, namespaces may have come and gone unseen.
     pub watched_since: Millis,
+    /// For the meters of reservations, while they book a time that no replica watched.
+    pub unwatched: Option<Unwatched>,
 }
 
 pub enum MeterReading {
@@ -68,7 +70,15 @@ impl Reading {
         policy: &Policy,
     ) -> Self {
         let timepoint = policy.timepoint;
-        Self { meters, closed_until, now, timepoint, settle: 120_000, watched_since: Millis::MIN }
+        Self {
+            meters,
+            closed_until,
+            now,
+            timepoint,
+            settle: 120_000,
+            watched_since: Millis::MIN,
+            unwatched: None,
+        }
     }
 
     /// Answers that were had some other way, one for each meter, and reach up to `now`.

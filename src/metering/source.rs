@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Gap, progress::MeterState, refused::Refused};
+use super::{Gap, progress::MeterState, refused::Refused, reserved::UnwatchedTime};
 use crate::{
     engine::{Amount, Millis, Smoothing},
     prometheus::Error,
@@ -33,6 +33,7 @@ pub struct MeterAnomalies {
     /// Usage that came so late that it is billed, but makes no debt.
     pub late: Amount,
     pub skipped: Vec<Refused>,
+    pub unwatched: Option<UnwatchedTime>,
     /// Those that hold now, the gravest first.
     pub gaps: Vec<Gap>,
 }

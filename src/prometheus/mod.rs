@@ -44,6 +44,8 @@ pub enum Error {
     NoData,
     #[error("Prometheus is taking too long to answer")]
     Overdue,
+    #[error("Overdraft cannot list {0}, which its meters need")]
+    NotListed(&'static str),
 }
 
 impl Error {
@@ -66,6 +68,7 @@ impl Error {
             Self::NoSeries => "NoSeries",
             Self::MissingNamespace(_) => "MissingNamespace",
             Self::NoData => "NoData",
+            Self::NotListed(_) => "NotListed",
         }
     }
 }

@@ -31,6 +31,8 @@ pub struct NamespaceInventory {
     pub policies: BTreeMap<Box<str>, Arc<DehydrationPolicy>>,
     /// Deleted pods whose usage may not be booked yet. A name can come back, as in a StatefulSet.
     departed: BTreeMap<Box<str>, Vec<Pod>>,
+    /// Deleted pods that ended by this time were forgotten, for lack of room.
+    pub overflowed_until: Option<Millis>,
     pub(super) naming: Arc<RunNaming>,
     pub(super) runs: RunIndex,
 }
@@ -72,11 +74,7 @@ impl Inventory {
     /// Forgets the deleted pods that ended before `booked_until` gives for their namespace.
     pub fn prune(&mut self, now: Millis, booked_until: impl Fn(&str) -> Millis) {
         self.workspaces.retain(|namespace, workspace| {
-            let booked = Some(booked_until(namespace));
-            workspace.departed.retain(|_, pods| {
-                pods.retain(|pod| pod.ended > booked);
-                !pods.is_empty()
-            });
+            workspace.forget_ended_by(Some(booked_until(namespace)));
             workspace.runs.prune(now);
             workspace.workloads.retain(|_, of_kind| !of_kind.is_empty());
             let NamespaceInventory { pods, workloads, policies, departed, runs, .. } = workspace;
@@ -138,6 +136,11 @@ impl NamespaceInventory {
         self.pods.get(name).map(|pod| &**pod).or_else(|| self.departed.get(name)?.last())
     }
 
+    /// The pod of that name, and the earlier ones that are still remembered.
+    pub fn all_that_had(&self, name: &str) -> impl Iterator<Item = &Pod> {
+        self.departed.get(name).into_iter().flatten().chain(self.pods.get(name).map(|pod| &**pod))
+    }
+
     /// The pods that exist, and the deleted pods that are still remembered.
     pub fn all_pods(&self) -> impl Iterator<Item = (&str, &Pod)> {
         let departed = self.departed.iter();
@@ -182,10 +185,35 @@ impl NamespaceInventory {
             self.runs.trace(run, now);
         }
         pod.end(now);
-        if self.departed.len() < MAX_DEPARTED {
-            // Nearly every name has one pod, and a first push would make room for four.
-            self.departed.entry(name).or_insert_with(|| Vec::with_capacity(1)).push(*pod);
+        self.departures_of(name).push(*pod);
+    }
+
+    /// Takes up a pod that was deleted before the watch began.
+    pub fn recall_pod(&mut self, name: &str, pod: Pod) {
+        if !pod.is_held() && !self.all_that_had(name).any(|known| known.uid == pod.uid) {
+            let pods = self.departures_of(name.into());
+            pods.push(pod);
+            pods.sort_by_key(|pod| pod.ended);
         }
+    }
+
+    /// Makes room by forgetting the pods that ended first, which are the likeliest to be booked.
+    fn departures_of(&mut self, name: Box<str>) -> &mut Vec<Pod> {
+        if self.departed.len() >= MAX_DEPARTED {
+            let mut ends: Vec<_> = self.departed.values().flatten().map(|pod| pod.ended).collect();
+            let limit = *ends.select_nth_unstable(MAX_DEPARTED / 4).1;
+            self.forget_ended_by(limit);
+            self.overflowed_until = self.overflowed_until.max(limit);
+        }
+        // Nearly every name has one pod, and a first push would make room for four.
+        self.departed.entry(name).or_insert_with(|| Vec::with_capacity(1))
+    }
+
+    fn forget_ended_by(&mut self, time: Option<Millis>) {
+        self.departed.retain(|_, pods| {
+            pods.retain(|pod| pod.ended > time);
+            !pods.is_empty()
+        });
     }
 
     pub fn put_workload(&mut self, kind: Kind, name: &str, mut workload: Workload, now: Millis) {

@@ -13,6 +13,9 @@ metadata:
 rules:
   {{- include "overdraft.restraintRules" . | nindent 2 }}
   - {apiGroups: [overdraft.dev], resources: [capacities/status], verbs: [patch]}
+  # Which GPU a pod holds. They are watched only while some meter needs them.
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceclaims], verbs: [list, watch]}
   # Refusals are told in the tenant's own namespace, and the webhook is probed with a dry run there.
   - {apiGroups: [events.k8s.io], resources: [events], verbs: [create]}
   # Keeping caBundle right.

@@ -47,6 +47,7 @@ impl From<&Checkpoint> for StoredCheckpoint {
             trend: format2::Trend { timepoints, excess, periods_over },
             overrides: checkpoint.overrides.clone(),
             runs: map_values(&checkpoint.runs, |runs| Packed(runs.clone())),
+            bookmarks: checkpoint.bookmarks.clone(),
             totals: checkpoint.totals.clone(),
             unarchived: checkpoint.unarchived.clone(),
             members: map_values(&metering.members, |&Membership { joined, left }| {
@@ -90,6 +91,7 @@ impl From<StoredCheckpoint> for Checkpoint {
             timepoint: ledger.timepoint,
             account,
             metering,
+            bookmarks: stored.bookmarks,
             totals: stored.totals,
             unarchived: stored.unarchived,
             lag: ledger.lag,

@@ -100,6 +100,7 @@ impl Checkpoint {
                 announced: self.announced,
             },
             runs: map_values(self.runs, Packed),
+            bookmarks: Vec::new(),
             totals: self.totals.migrate(uid),
             unarchived: self.sealed.into_iter().map(|part| part.migrate(uid)).collect(),
             members: map_values(self.members, |(joined, left)| format2::Member { joined, left }),

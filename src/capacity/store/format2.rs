@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::format1;
 use crate::{
     capacity::Totals,
-    cluster::{Record, records::Packed},
+    cluster::{Bookmark, Record, records::Packed},
     engine::{Amount, Millis},
 };
 
@@ -26,6 +26,9 @@ pub struct StoredCheckpoint {
     /// By namespace, for the 5,000 latest runs: the hash of each, and when it was last seen.
     #[serde(default, skip_serializing_if = "is_default")]
     pub runs: BTreeMap<String, Packed<(u64, Millis)>>,
+    /// At most 16.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub bookmarks: Vec<Bookmark>,
     // What grows with namespaces and series. `TRIMS` says what is given up when it does not fit.
     pub totals: Totals,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -44,6 +44,12 @@ fn mend(reason: &str) -> &'static str {
             "Give each of its series a namespace label, as with sum by (namespace), or name the \
              label that holds it in the meter's labels.namespace."
         }
+        "NotListed" => {
+            "Upgrade the chart, whose ClusterRole allows that, and see the operator's logs."
+        }
+        "AcceleratorNotMetered" => {
+            "Add a meter for it, with cuPerUnit: 0 if it is meant to be free."
+        }
         "ClockBehind" => "Set the clock of the node that Overdraft's leader runs on.",
         "NoData" => "Check that Prometheus scrapes, or that Thanos or Mimir reaches its stores.",
         "ChargesExporter" | "LabelNotFound" => "Correct the meter's labels.",
@@ -70,11 +76,15 @@ pub fn as_reported(capacities: &[Capacity]) -> Vec<Finding> {
     for capacity in capacities {
         let outcome = condition(capacity, "MetricsAvailable")
             .map(|it| (it.status == "True", &it.reason, &it.message));
-        by_outcome.entry(outcome).or_default().push(capacity.name_any());
+        let asks = !capacity.spec.meters.iter().all(|meter| meter.is_of_reservations());
+        by_outcome.entry((outcome, asks)).or_default().push(capacity.name_any());
     }
-    let findings = by_outcome.into_iter().map(|(outcome, names)| {
+    let findings = by_outcome.into_iter().map(|((outcome, asks), names)| {
         let names = names.join(", ");
         match outcome {
+            Some((true, ..)) if !asks => {
+                PROMETHEUS.ok(format!("the meters of {names} do not need it"))
+            }
             Some((true, ..)) => PROMETHEUS.ok(format!("it answers the operator for {names}")),
             Some((false, reason, cause)) => PROMETHEUS
                 .failed(format!("the operator cannot meter {names}: {cause}"), mend(reason)),
@@ -109,6 +119,12 @@ pub async fn from_here(client: &Client, capacities: &[Capacity]) -> Vec<Finding>
     let mut findings = vec![PROMETHEUS.ok("it answers from here")];
     for meter in distinct.values() {
         let name = &meter.name;
+        if !meter.asks_prometheus() {
+            let has_history =
+                ask(meter.count_by_namespace()).await.is_ok_and(|it| !it.series().is_empty());
+            findings.push(reservations(has_history));
+            continue;
+        }
         let failed = |error: Error| METER.failed(format!("{name}: {error}"), mend(error.reason()));
         findings.push(match ask(meter.count_by_namespace()).await {
             Err(error) => failed(error),
@@ -129,4 +145,16 @@ pub async fn from_here(client: &Client, capacities: &[Capacity]) -> Vec<Finding>
         });
     }
     findings
+}
+
+/// About all meters of reservations, which need kube-state-metrics only for the past.
+fn reservations(has_history: bool) -> Finding {
+    let source = "what pods reserve is read from the API server";
+    if has_history {
+        return METER.ok(format!("{source}, and its history from kube-state-metrics"));
+    }
+    METER.warning(
+        format!("{source}, but Prometheus has no history of it"),
+        "Scrape kube-state-metrics, for `simulate` and for pods that go while no replica runs.",
+    )
 }

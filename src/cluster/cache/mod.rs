@@ -1,9 +1,12 @@
 //! Keeps the [`ClusterView`] filled: one trimmed watch for each kind.
 
+mod bookmarks;
+mod devices;
 mod kueue;
 mod sleep;
 
 use std::{
+    collections::BTreeMap,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -23,6 +26,7 @@ use tokio::{
     task::JoinSet,
 };
 
+pub use self::{bookmarks::Bookmark, devices::OnDemand};
 use super::{
     Cluster, ClusterView, Namespace, Resources,
     watch::{Change, Scope, watch},
@@ -46,6 +50,8 @@ const WORKLOAD_KINDS: [Kind; 6] = [
 const WATCHES: usize = WORKLOAD_KINDS.len() + 3;
 /// How long after its end a deleted pod can still turn up in an answer from Prometheus.
 const REMEMBER_PODS: Millis = 420_000;
+/// A little more than the longest timepoint.
+const LONGEST_LAG: Millis = 25 * 3_600_000;
 
 pub struct Cache {
     pub capacities: Resources<Capacity>,
@@ -58,8 +64,8 @@ pub struct Cache {
 }
 
 #[derive(Deserialize)]
-struct NamespaceObject {
-    metadata: Namespace,
+struct WithMetadata<T> {
+    metadata: T,
 }
 
 impl Cache {
@@ -95,6 +101,20 @@ impl Cache {
         }
         tasks.spawn(cache.clone().prune());
         cache
+    }
+
+    /// Also follows what the meters of reservations need, for ever. The cache must be filled.
+    pub async fn follow_reservations(
+        self: Arc<Self>,
+        cluster: Cluster,
+        stored: BTreeMap<String, Vec<Bookmark>>,
+    ) {
+        tokio::join!(
+            self.follow_nodes(&cluster.watcher),
+            self.follow_claims(&cluster.watcher),
+            self.recall_deleted(&cluster, stored),
+            self.keep_bookmark(&cluster),
+        );
     }
 
     /// Never hold the guard across an `await`, or take a second one meanwhile.
@@ -156,7 +176,7 @@ impl Cache {
         }
     }
 
-    fn on_namespace(&self, change: Change<NamespaceObject>) {
+    fn on_namespace(&self, change: Change<WithMetadata<Namespace>>) {
         let mut state = self.state.write();
         match change {
             Change::Put { name, object, .. } => state.set_namespace(name, Some(object.metadata)),
@@ -192,6 +212,7 @@ impl Cache {
                         workspace.remove_pod(&name, now);
                     }
                 }
+                state.deletions_seen_since = now;
                 self.mark_listed("Pod");
             }
         }
@@ -230,12 +251,20 @@ impl Cache {
             let now = clock::now().as_millisecond();
             let mut state = self.state.write();
             let mut inventory = std::mem::take(&mut state.inventory);
-            inventory.prune(now, |namespace| {
-                let closed = state
-                    .capacity_of(namespace)
-                    .and_then(|it| it.status.as_ref()?.last_closed_time);
+            let booked_until = |capacity: &Arc<Capacity>| {
+                let closed = capacity.status.as_ref().and_then(|it| it.last_closed_time);
                 closed.map_or(now, |closed| closed.as_millisecond()) - REMEMBER_PODS
+            };
+            let oldest = state.capacities().values().map(booked_until).min();
+            let by_all = oldest.unwrap_or(now - REMEMBER_PODS).max(now - LONGEST_LAG);
+            inventory.prune(now, |namespace| match state.capacity_of(namespace) {
+                Some(capacity) => booked_until(capacity),
+                // A namespace that was deleted may have been any Capacity's.
+                None if !state.namespaces().contains_key(namespace) => by_all,
+                None => now - REMEMBER_PODS,
             });
+            state.nodes.known.forget_before(by_all);
+            state.claims.known.forget_before(by_all);
             state.inventory = inventory;
         }
     }

@@ -2,6 +2,7 @@
 //! on demand. `tests/it` covers the rest against the real ones.
 
 mod reader;
+mod reserved;
 
 use std::{collections::BTreeMap, sync::Arc};
 

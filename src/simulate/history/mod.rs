@@ -1,6 +1,7 @@
 //! Usage from Prometheus, read by the operator's own meters as if it were catching up.
 
 mod owners;
+mod reservations;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,7 +11,7 @@ use std::{
 
 use futures::future::try_join_all;
 
-use self::owners::Owners;
+use self::{owners::Owners, reservations::Reservations};
 use super::usage::{Names, Usage, UsageFlow};
 use crate::{
     api::capacity::{CapacitySpec, ClassRule, is_namespace, matches_any, may_join},
@@ -55,6 +56,11 @@ pub enum HistoryError {
          that it keeps the series of the meters (cAdvisor's, by default) for that long"
     )]
     NoUsage(Vec<String>),
+    #[error(
+        "the history of what pods reserve comes from kube-state-metrics, and Prometheus has none of \
+         its series in that period; scrape it, or meter CpuUsage"
+    )]
+    NoReservations,
 }
 
 /// What has been read so far.
@@ -69,6 +75,7 @@ struct Collected {
     without_class: Amount,
     late: Amount,
     dropped_samples: usize,
+    reservations: Reservations,
 }
 
 impl History<'_> {
@@ -124,6 +131,9 @@ impl History<'_> {
         let mut readers: Vec<MeterReader> = meters.iter().map(reader).collect();
         let mut read = async |closed_until, now| {
             let reads = meters.iter().zip(&mut readers).map(async |(meter, reader)| {
+                if !meter.asks_prometheus() {
+                    return Ok(MeterReading::NotAsked);
+                }
                 let read = reader.read(namespaces, closed_until, now).await;
                 let named = |error| MeterError { meter: meter.name.clone(), error };
                 read.map(MeterReading::Answered).map_err(named)
@@ -147,7 +157,8 @@ impl History<'_> {
                 let to = now.min(owners_until + timepoint + MARGIN);
                 owners.load(&self.client, before - MARGIN, to).await?;
             }
-            let reading = read(before, now).await?;
+            let unwatched = collected.reservations.read(self, namespaces, before).await?;
+            let reading = Reading { unwatched, ..read(before, now).await? };
             let mut batch = Batch::new(meters, &reading, &mut metering, &owners);
             while account.closed_until() < owners_until.min(end - timepoint + 1) {
                 let record = |usage: SeriesUsage<'_>| {
@@ -176,6 +187,9 @@ impl History<'_> {
 
     fn usage(&self, collected: Collected) -> Result<Usage, HistoryError> {
         let (Some(first), Some(last)) = (collected.flows.first(), collected.flows.last()) else {
+            if collected.reservations.are_absent(self.spec) {
+                return Err(HistoryError::NoReservations);
+            }
             return Err(HistoryError::NoUsage(self.namespaces.to_vec()));
         };
         let [start, end] = [self.period.start, self.period.end];
@@ -215,6 +229,7 @@ impl History<'_> {
             caveats
                 .push("Class rules with a selector were skipped: pods' labels are unknown.".into());
         }
+        caveats.extend(collected.reservations.caveats());
         if collected.late > 0 {
             let hours = number(cu_seconds(collected.late) / 3600.0);
             caveats.push(format!(

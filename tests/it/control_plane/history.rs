@@ -3,13 +3,14 @@
 use std::{
     collections::BTreeMap,
     ops::RangeInclusive,
+    process::Command,
     sync::{Arc, LazyLock},
 };
 
 use overdraft::{
     api::capacity::CapacitySpec,
     capacity::Checkpoint,
-    engine::{Millis, Policy, Smoothing, Stage, cu_seconds},
+    engine::{Millis, Policy, Smoothing, Stage, cu_seconds, timestamp},
     metering::{Meter, MeterReader, PodFacts, Reading, Run},
     prometheus::{Client, Connection},
 };
@@ -17,7 +18,12 @@ use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::support::{
-    exporter::Exporter, process::scratch, prometheus::Prometheus, wait_eq, wait_until,
+    assert_contains,
+    exporter::Exporter,
+    objects::capacity,
+    process::{overdraft, scratch, stderr, stdout},
+    prometheus::Prometheus,
+    wait_eq, wait_until,
 };
 
 const MINUTE: Millis = 60_000;
@@ -85,6 +91,17 @@ fn samples(time: Millis) -> Vec<(String, f64)> {
             }
         }
     }
+    // As kube-state-metrics is scraped without `honor_labels`.
+    let exporter = r#"namespace="monitoring",pod="kube-state-metrics",container="exporter""#;
+    for (resource, value) in
+        [("nvidia_com_mig_3g_40gb", 7.0), ("nvidia_com_gpu_shared", 2.0), ("google_com_tpu", 4.0)]
+    {
+        let own = r#"exported_namespace="b",exported_pod="p",exported_container="c",node="sliced""#;
+        let labels = format!(r#"{exporter},{own},resource="{resource}""#);
+        samples.push((format!("kube_pod_container_resource_requests{{{labels}}}"), value));
+    }
+    let node = r#"node="sliced",label_nvidia_com_gpu_replicas="4",label_pool_name="tpu""#;
+    samples.push((format!("kube_node_labels{{{exporter},{node}}}"), 1.0));
     samples
 }
 
@@ -239,14 +256,8 @@ fn an_outage_of_23_000_steps_is_caught_up_with_no_gap_or_overlap() {
 }
 
 #[test]
-fn every_preset_charges_each_container_once_though_it_is_scraped_twice() {
-    let cases = [
-        ("CpuUsage", 4.0),
-        ("MemoryUsage", 2.0),
-        ("CpuRequests", 1.75),
-        ("MemoryRequests", 3.0),
-        ("GpuRequests", 2.0),
-    ];
+fn a_preset_of_usage_charges_each_container_once_though_it_is_scraped_twice() {
+    let cases = [("CpuUsage", 4.0), ("MemoryUsage", 2.0)];
     for (preset, expected) in cases {
         assert_eq!(
             meter(json!({"name": "m", "preset": preset}), Connection::default(), [HOUR]).0,
@@ -270,6 +281,48 @@ fn every_preset_charges_each_container_once_though_it_is_scraped_twice() {
         .0,
         0.25
     );
+}
+
+#[test]
+fn simulate_reads_reservations_from_kube_state_metrics_or_says_that_it_cannot() {
+    let manifest = scratch("reservations").join("capacity.json");
+    let simulate = |meters: Value, from: Millis| {
+        let spec = json!({"sku": "F64", "meters": meters});
+        std::fs::write(&manifest, capacity("past", spec).to_string()).unwrap();
+        let [from, until] = [from, from + HOUR].map(|time| timestamp(*START + time).to_string());
+        let mut command = Command::new(overdraft());
+        command
+            .env("NO_PROXY", "*")
+            .args(["simulate", "-o", "json", "--from", &from, "--until", &until]);
+        command.args(["--prometheus", &PROMETHEUS.url, "--capacity"]).arg(&manifest);
+        command
+    };
+    let units = |meters| {
+        let summary: Value = serde_json::from_str(&stdout(&mut simulate(meters, 0))).unwrap();
+        let of = |it: &Value| {
+            let units = it["usageCuSeconds"].as_f64().unwrap() / 3600.0;
+            format!("{} {units}", it["name"].as_str().unwrap())
+        };
+        summary["workspaces"].as_array().unwrap().iter().map(of).collect::<Vec<_>>()
+    };
+    let preset = |preset| json!([{"name": "m", "preset": preset}]);
+    assert_eq!(units(preset("CpuRequests")), ["a 1.75"]);
+    assert_eq!(units(preset("MemoryRequests")), ["a 3"]);
+    assert_eq!(units(preset("GpuRequests")), ["b 3.5", "a 2"]);
+    let tpus = |key: &str| {
+        json!([
+            {"name": "pool", "resource": "google.com/tpu", "nodeSelector": {key: "tpu"}, "cuPerUnit": 10},
+            {"name": "rest", "resource": "google.com/tpu"},
+        ])
+    };
+    assert_eq!(units(tpus("poolName")), ["b 40"]);
+    assert_contains(&stdout(&mut simulate(tpus("unlisted"), 0)), "--metric-labels-allowlist");
+
+    let after_its_end = stderr(&mut simulate(preset("GpuRequests"), DAY), 2);
+    assert_contains(&after_its_end, "comes from kube-state-metrics, and Prometheus has none");
+    let mixed =
+        json!([{"name": "m", "preset": "GpuRequests"}, {"name": "slots", "gauge": "slots"}]);
+    assert_contains(&stdout(&mut simulate(mixed, DAY)), "has no series for 100 % of the period");
 }
 
 #[test]

@@ -20,6 +20,7 @@ mod overrides;
 mod prometheus_access;
 mod records;
 mod replicas;
+mod reservations;
 mod runs;
 mod simulate;
 mod status;

@@ -6,6 +6,7 @@ mod commands;
 mod connection_factory;
 mod connection_factory_tls;
 mod dehydration;
+mod gpus;
 mod in_flight;
 mod restraints;
 mod together;

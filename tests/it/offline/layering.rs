@@ -10,7 +10,7 @@ const MAY_IMPORT: &[(&str, &[&str])] = &[
     ("api", &["engine"]),
     ("prometheus", &["engine"]),
     ("workload", &["engine", "api"]),
-    ("metering", &["engine", "runtime", "api", "prometheus"]),
+    ("metering", &["engine", "runtime", "api", "prometheus", "workload"]),
     ("cluster", &["engine", "runtime", "api", "prometheus", "workload"]),
     ("capacity", UP_TO_CLUSTER),
     ("admission", UP_TO_CLUSTER),

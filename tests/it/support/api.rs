@@ -211,6 +211,7 @@ pub fn path(kind: &str, namespace: &str, name: &str) -> String {
             "/apis/rbac.authorization.k8s.io/v1"
         }
         "Capacity" | "ConnectionFactory" | "DehydrationPolicy" => "/apis/overdraft.dev/v1alpha1",
+        "ResourceClaim" | "ResourceClaimTemplate" | "ResourceSlice" => "/apis/resource.k8s.io/v1",
         "Workload" => "/apis/kueue.x-k8s.io/v1beta2",
         "Workflow" => "/apis/example.com/v1",
         _ => "/api/v1",

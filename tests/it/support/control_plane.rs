@@ -15,7 +15,8 @@ use super::{
 };
 
 const CONTROLLERS: &str = "deployment,replicaset,statefulset,daemonset,job,cronjob,horizontalpodautoscaling,\
-    replicationcontroller,namespace,garbagecollector,serviceaccount,clusterrole-aggregation,endpointslice,resourcequota";
+    replicationcontroller,namespace,garbagecollector,serviceaccount,clusterrole-aggregation,endpointslice,resourcequota,\
+    resourceclaim-controller";
 
 pub struct ControlPlane {
     pub api: Api,
@@ -92,6 +93,13 @@ impl ControlPlane {
             api_server: Mutex::new(Some(api_server)),
             _etcd: etcd,
         }
+    }
+
+    /// Binds pods to the Nodes that a test writes, until it is dropped.
+    pub fn start_scheduler(&self) -> Process {
+        let kubeconfig = format!("--kubeconfig={}", self.api.kubeconfig.display());
+        let args = [kubeconfig, "--leader-elect=false".into(), "--secure-port=0".into()];
+        Process::start(&self.dir.join("scheduler.log"), &tool("kube-scheduler"), &args)
     }
 
     pub fn kill_api_server(&self) {

@@ -14,6 +14,7 @@ pub mod other_webhook;
 pub mod process;
 pub mod prometheus;
 pub mod records;
+pub mod reservations;
 pub mod sleepers;
 pub mod stack;
 pub mod tenant;
