@@ -31,7 +31,7 @@ fn usage_is_the_same_through_100_kills_and_restarts_of_everything() {
     let [disturbed, undisturbed] =
         stacks.map(|stack| Tenant::on(&stack.api, "chaos", spec.clone()));
     // The second meter uses 15 CU-seconds in the next minute. It has failed since it was made.
-    let from = jiff::Timestamp::now().as_second();
+    let from = jiff::Timestamp::now().as_second() + 1;
     let steady = format!(
         r#"label_replace(vector(0.25), "namespace", "chaos", "", "") and on () vector(time()) > {from} <= {}"#,
         from + 60

@@ -33,7 +33,7 @@ fn a_meter_that_fails_holds_up_no_other_and_later_makes_the_debt_that_is_still_o
     let stack = Stack::shared();
     let with = |gauge: &str| json!({"meters": [{"name": "sound", "gauge": "vector(0) > 1"}, {"name": "broken", "gauge": gauge}]});
     let tenant = Tenant::new("one-fails", with("sum(("));
-    let from = Timestamp::now().as_second();
+    let from = Timestamp::now().as_second() + 1;
     assert_reported(stack, &tenant, "MetricsAvailable", "BadQuery", r#"meter "broken""#);
     wait_until("the ledger to go on", || closed_until(&tenant) > from + 10);
 
@@ -51,7 +51,7 @@ fn the_seconds_in_which_a_join_has_a_duplicate_are_skipped_and_no_others() {
     // The ledger waits for a meter that fails, so it cannot pass `from` before the edit.
     let with = |gauge: &str| json!({"meters": [{"name": "joined", "gauge": gauge}]});
     let (stack, tenant) = (Stack::shared(), Tenant::new("duplicate", with("sum((")));
-    let from = Timestamp::now().as_second();
+    let from = Timestamp::now().as_second() + 1;
     let side = |copy, from, to| {
         format!(r#"label_replace({}, "copy", "{copy}", "", "")"#, during("duplicate", 1, from, to))
     };
@@ -145,7 +145,8 @@ fn a_wrong_clock_pays_no_debt_and_a_ledger_that_is_ahead_goes_on_from_now() {
         (before, json!(true))
     );
 
-    set_clocks("-2h");
+    // Any further, and its certificates would not be valid yet.
+    set_clocks("-2m");
     stack.start_operator();
     assert_reported(&stack, &tenant, "MetricsAvailable", "ClockBehind", "behind the API server's");
     set_clocks("+0");
