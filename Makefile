@@ -1,4 +1,4 @@
-.PHONY: demo test image bench generate test-clients test-engines test-oldest test-packages test-upgrade soak
+.PHONY: demo test image bench generate test-clients test-engines test-metering test-oldest test-packages test-upgrade soak
 
 # A burst, the stages, a refusal and the pay-down, on a real API server. No root, no Docker.
 demo:
@@ -31,6 +31,10 @@ test-engines:
 	PROFILE=dev hack/image
 	cargo test --locked --test it --no-run
 	hack/with-node cargo test --offline --test it -- --test-threads 2 engines::
+
+# The meters on a current Prometheus and on VictoriaMetrics, as three charts scrape. Needs root.
+test-metering:
+	hack/test-metering
 
 # The API-server tests on the oldest Kubernetes and Helm that are claimed.
 test-oldest:

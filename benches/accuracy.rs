@@ -1,39 +1,26 @@
 //! What short pods are charged, against the kernel's own count. Runs inside `hack/with-node`, with
-//! `SCRAPE_INTERVAL=15s`.
+//! `SCRAPE_INTERVAL` set to `15s` or `60s`.
 
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 #[path = "../tests/it/support/mod.rs"]
 mod support;
 
+use std::{thread::sleep, time::Duration};
+
 use serde_json::{Value, json};
 use support::{
     api::Api,
     bench::row,
+    burners::{burner, frugal, kernel_seconds, run_short_pods},
     http_get,
-    objects::{With, container, pod},
     tenant::Tenant,
 };
 
 const PROMETHEUS: &str = "http://10.244.0.1:9090";
-const LIVES: [u64; 4] = [20, 45, 90, 180];
-/// Each starts at another point of the scrape interval.
+const LONGEST_LIFE: u64 = 180;
+/// Each starts at another point of the scrape interval, and every second one is frugal.
 const PODS_OF_EACH: u64 = 4;
-
-/// Burns a twentieth of a core, and ends by reporting its cgroup's CPU time in microseconds.
-fn burner(seconds: u64) -> Value {
-    let script = format!(
-        "timeout {seconds} sh -c 'while :; do :; done'; cd /sys/fs/cgroup; \
-         (awk '/usage_usec/ {{print $2}}' cpu.stat || awk '{{print $1 / 1000}}' cpuacct/cpuacct.usage) >/dev/termination-log"
-    );
-    let main = container(&script, json!({"limits": {"cpu": "50m"}}));
-    pod("burner").with(json!({"spec": {"restartPolicy": "Never", "containers": [main]}}))
-}
-
-fn kernel_seconds(tenant: &Tenant) -> Option<f64> {
-    let state = &tenant.get("Pod", "burner")["status"]["containerStatuses"][0]["state"];
-    Some(state["terminated"]["message"].as_str()?.trim().parse::<f64>().unwrap() / 1e6)
-}
 
 /// As a recording rule every 30 s would add up.
 fn integral(function: &str, window: &str, namespace: &str, start: i64) -> f64 {
@@ -58,42 +45,56 @@ fn integral(function: &str, window: &str, namespace: &str, start: i64) -> f64 {
 
 fn main() {
     let (api, start) = (Api::of_node(), jiff::Timestamp::now().as_second());
+    let interval = std::env::var("SCRAPE_INTERVAL").expect("SCRAPE_INTERVAL");
+    let scrape: u64 = interval.trim_end_matches('s').parse().unwrap();
     let spec = json!({"timepoint": "30s", "meters": [{"name": "cpu", "preset": "CpuUsage"}]});
-    let tenants = LIVES.map(|life| {
-        (0..PODS_OF_EACH)
-            .map(|index| Tenant::on(&api, &format!("lives-{life}-{index}"), spec.clone()))
-            .collect::<Vec<_>>()
-    });
-    for index in 0..PODS_OF_EACH as usize {
-        for (life, tenants) in LIVES.iter().zip(&tenants) {
-            tenants[index].create(&burner(*life)).ok();
-            std::thread::sleep(std::time::Duration::from_millis(1100));
-        }
-    }
-    // Until the longest has ended, and `irate[5m]` has forgotten it.
-    std::thread::sleep(std::time::Duration::from_secs(180 + 310));
+    let tenant = |name: &str| Tenant::on(&api, name, spec.clone());
 
-    for (life, tenants) in LIVES.iter().zip(&tenants) {
+    let lives = [3, 6, 12].map(|scrapes| scrapes * scrape).into_iter();
+    let long: Vec<(u64, Vec<Tenant>)> = lives
+        .filter(|life| *life <= LONGEST_LIFE)
+        .map(|life| {
+            (life, (0..PODS_OF_EACH).map(|it| tenant(&format!("lives-{life}-{it}"))).collect())
+        })
+        .collect();
+    let (short, crashing) = ([tenant("short")], [tenant("crashing")]);
+    crashing[0].create(&burner("burner", "100m", 8, 5)).ok();
+    std::thread::scope(|scope| {
+        scope.spawn(|| run_short_pods(&api, "short", 50));
+        for index in 0..PODS_OF_EACH as usize {
+            for (life, tenants) in &long {
+                let pods = [burner("burner", "50m", *life, 1), frugal("frugal", *life)];
+                tenants[index].create(&pods[index % 2]).ok();
+            }
+            sleep(Duration::from_secs(scrape / PODS_OF_EACH + 1));
+        }
+        // Until the longest has ended, and `irate[5m]` has forgotten it.
+        sleep(Duration::from_secs(LONGEST_LIFE + 310));
+    });
+
+    let report = |what: &str, tenants: &[Tenant], target: &str| {
         let percents = |charged: &dyn Fn(&Tenant) -> f64| {
-            let each: Vec<f64> = tenants
-                .iter()
-                .map(|it| 100.0 * charged(it) / kernel_seconds(it).unwrap())
-                .collect();
+            let percent =
+                |it: &Tenant| 100.0 * charged(it) / kernel_seconds(&api, &it.name).unwrap();
             let [least, most] =
-                [f64::min, f64::max].map(|pick| each.iter().copied().reduce(pick).unwrap());
-            format!("{least:.0} to {most:.0} %")
+                [f64::min, f64::max].map(|pick| tenants.iter().map(percent).reduce(pick).unwrap());
+            if least == most {
+                format!("{least:.1} %")
+            } else {
+                format!("{least:.1} to {most:.1} %")
+            }
         };
-        let ours = percents(&|tenant| {
-            overdraft::engine::cu_seconds(tenant.checkpoint().account.total_usage())
-        });
-        let rate = percents(&|tenant| integral("rate", "2m", &tenant.name, start));
-        let irate = percents(&|tenant| integral("irate", "5m", &tenant.name, start));
-        let target = if *life >= 45 { "95 to 105 %" } else { "" };
-        row(
-            format!("Charge for a pod that burns for {life} s, against the kernel's count"),
-            ours,
-            format!("`rate[2m]` {rate}; `irate[5m]` {irate}"),
-            target,
-        );
+        let ours =
+            percents(&|it| overdraft::engine::cu_seconds(it.checkpoint().account.total_usage()));
+        let rate = percents(&|it| integral("rate", "2m", &it.name, start));
+        let irate = percents(&|it| integral("irate", "5m", &it.name, start));
+        let measure =
+            format!("Charge for {what}, against the kernel's count, at {scrape} s scrapes");
+        row(measure, ours, format!("`rate[2m]` {rate}; `irate[5m]` {irate}"), target);
+    };
+    report("fifty pods of 5 to 20 s", &short, "90 to 110 %");
+    report("a crash loop of five lives of 8 s", &crashing, "90 to 110 %");
+    for (life, tenants) in &long {
+        report(&format!("a pod of {life} s"), tenants, "99 to 101 %");
     }
 }

@@ -20,6 +20,8 @@ pub(super) struct AnomalyCounters {
     unmeasured_seconds: CounterVec,
     late_usage: CounterVec,
     skipped_seconds: CounterVec,
+    by_request: CounterVec,
+    refunded: CounterVec,
 }
 
 impl AnomalyCounters {
@@ -32,7 +34,15 @@ impl AnomalyCounters {
             )?,
             unmeasured_seconds: counter(
                 "meter_unmeasured_seconds_total",
-                "Run time of containers that ended without a sample",
+                "Run time of containers that had no usable samples",
+            )?,
+            by_request: counter(
+                "meter_by_request_cu_seconds_total",
+                "What that time was charged by the containers' requests",
+            )?,
+            refunded: counter(
+                "meter_refunded_cu_seconds_total",
+                "Charges by request that were taken back, because samples came",
             )?,
             late_usage: counter(
                 "meter_late_cu_seconds_total",
@@ -51,6 +61,8 @@ impl AnomalyCounters {
             &self.unmeasured_seconds,
             &self.late_usage,
             &self.skipped_seconds,
+            &self.by_request,
+            &self.refunded,
         ] {
             metrics::retain(counter, "capacity", &is_capacity);
         }
@@ -75,8 +87,17 @@ impl AnomalyLog {
     ) -> Vec<Note> {
         let mut notes = Vec::new();
         for (meter, found) in &booked.anomalies {
-            let (dropped, containers) = (found.dropped_samples as f64, found.unseen_containers);
-            let (unseen, late) = (found.unseen_time as f64 / 1000.0, cu_seconds(found.late));
+            let (dropped, late) = (found.dropped_samples as f64, cu_seconds(found.late));
+            // Short pods are routine, so these get no Event. `FullyMetered` tells of what stays free.
+            for (counter, amount) in [
+                (&counters.unmeasured_seconds, found.unmeasured_time as f64 / 1000.0),
+                (&counters.by_request, cu_seconds(found.by_request)),
+                (&counters.refunded, cu_seconds(found.refunded)),
+            ] {
+                if amount > 0.0 {
+                    counter.with_label_values(&[capacity, meter]).inc_by(amount);
+                }
+            }
             let mut report = |counter: &CounterVec, amount: f64, reason, text: String| {
                 if amount > 0.0 {
                     counter.with_label_values(&[capacity, meter]).inc_by(amount);
@@ -87,11 +108,6 @@ impl AnomalyLog {
                 "dropped {dropped} samples that were NaN, infinite, negative or impossible"
             );
             report(&counters.dropped_samples, dropped, "SamplesDropped", text);
-            let text = format!(
-                "{containers} containers ran for {unseen:.0} s in all without being scraped, and are \
-                 not charged; scrape more often, or meter CpuRequests"
-            );
-            report(&counters.unmeasured_seconds, unseen, "UsageUnmeasured", text);
             let text = format!(
                 "{late:.0} CU-seconds arrived after a gap; they are billed, but make no debt"
             );

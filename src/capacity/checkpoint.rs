@@ -93,13 +93,14 @@ impl Checkpoint {
         let mut batch = Batch::new(meters, reading, &mut metering, &pods);
         // It may hold a lock, and closing can take a while.
         drop(pods);
+        let mut past_month = BTreeMap::new();
         let late_timepoints = batch.catch_up(&mut self.account, policy, |usage| {
-            self.totals.add_usage(usage.namespace, usage.meter, usage.amount);
+            self.totals.record(usage, &mut past_month);
         });
         let mut timepoints = 0;
         while timepoints < MAX_TIMEPOINTS {
             let closed = batch.close_next(&mut self.account, policy, |usage| {
-                self.totals.add_usage(usage.namespace, usage.meter, usage.amount);
+                self.totals.record(usage, &mut past_month);
             });
             let Some(closed) = closed else { break };
             self.totals.add_provided(&closed, policy);
@@ -107,6 +108,7 @@ impl Checkpoint {
             self.utilization = (closed.utilization.owed, closed.utilization.provided);
             timepoints += 1;
         }
+        self.archive_corrections(past_month);
         let closed_until = self.account.closed_until();
         let is_behind = timepoints == MAX_TIMEPOINTS || batch.is_behind();
         let faults = batch.faults();
@@ -114,6 +116,15 @@ impl Checkpoint {
         let anomalies = anomalies.map(|(meter, it)| (meter.to_owned(), it)).collect();
         self.metering = metering;
         Booked { timepoints, late_timepoints, is_behind, faults, anomalies }
+    }
+
+    /// Each becomes one more part of its month.
+    fn archive_corrections(&mut self, by_month: BTreeMap<String, Totals>) {
+        for (month, totals) in by_month {
+            let (ledger, part) = (self.totals.ledger.clone(), self.totals.part);
+            self.unarchived.push(Totals { ledger, month, part, ..totals });
+            self.totals.part += 1;
+        }
     }
 
     fn start_new_totals_if_due(&mut self) {

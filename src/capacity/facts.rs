@@ -6,7 +6,7 @@ use crate::{
     api::{Capacity, Labels},
     cluster::ClusterView,
     engine::{Millis, Smoothing},
-    metering::{PodFacts, Run, reserved::Watched},
+    metering::{PodFacts, Run, reserved::Watched, runs_of},
     workload::{Work, classify},
 };
 
@@ -44,17 +44,9 @@ impl PodFacts for CachedPods<'_> {
         self.state.capacity_of_vanished(namespace) == self.capacity.metadata.name.as_deref()
     }
 
-    fn each_run(&self, namespace: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
+    fn each_run<'a>(&'a self, namespace: &str, visit: &mut dyn FnMut(&'a str, &'a str, Run)) {
         for (name, pod) in self.state.inventory.get(namespace).all_pods() {
-            for container in &pod.containers {
-                for life in &container.lives {
-                    visit(
-                        name,
-                        &container.name,
-                        Run { started: life.started, finished: life.finished },
-                    );
-                }
-            }
+            runs_of(pod).for_each(|(container, run)| visit(name, container, run));
         }
     }
 }

@@ -13,6 +13,8 @@ mod report;
 pub mod restraint;
 mod runs;
 mod store;
+#[cfg(test)]
+mod tests;
 mod totals;
 mod unwatched;
 

@@ -224,8 +224,10 @@ impl Poller {
             if !polled.read.is_started() {
                 let (reader, namespaces) = (polled.reader.clone(), namespaces.clone());
                 let from = checkpoint.metering.booked_until(&polled.meter.name, closed_until);
+                let turn = (tick / self.ticks.period) as usize;
+                let past = checkpoint.metering.past_to_read(&polled.meter.name, turn);
                 polled.read = SideTask::start(async move {
-                    reader.lock().await.read(&namespaces, from, tick).await
+                    reader.lock().await.read_again(past).read(&namespaces, from, tick).await
                 });
             }
         }

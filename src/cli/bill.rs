@@ -62,8 +62,9 @@ impl Args {
             )));
         }
         let mut bill = Bill::new(self.month, self.price);
-        for (capacity, Totals { base, autoscale, usage, meters, .. }) in parts {
+        for (capacity, Totals { base, autoscale, usage, meters, by_request, .. }) in parts {
             bill.of(&capacity).add_provided(base, autoscale);
+            bill.of(&capacity).add_by_request(by_request);
             for (namespace, amounts) in &usage {
                 bill.of(&capacity).add_usage(namespace, meters.iter().zip(amounts));
             }

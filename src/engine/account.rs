@@ -8,6 +8,7 @@ use super::{
     late::Unused,
     ledger::Ledger,
     policy::Policy,
+    refund::WithoutEstimates,
     stage::{Load, Stage},
     trend::Trend,
     units::{Amount, Millis, Sku, div_ceil, timestamp},
@@ -23,6 +24,7 @@ pub struct Account {
     pub(crate) background: Amount,
     pub(crate) total_usage: Amount,
     pub(crate) ledger: Ledger,
+    pub(crate) without_estimates: Option<Box<WithoutEstimates>>,
     pub(crate) autoscaler: Autoscaler,
     pub(crate) surging: bool,
     pub(crate) trend: Trend,
@@ -82,6 +84,7 @@ impl Account {
         if let Some(unused) = &mut self.unused {
             unused.add(end, (provided - carried - smoothed).max(0));
         }
+        self.close_without_estimates(policy, provided);
 
         let interactive = std::mem::take(&mut self.interactive);
         let background = std::mem::take(&mut self.background);
@@ -109,6 +112,7 @@ impl Account {
 
     /// Jumps to the timepoint that holds `time`, as if nothing had been used since the last close.
     pub fn resume(&mut self, policy: &Policy, old_timepoint: Millis, time: Millis) {
+        self.without_estimates = None;
         self.ledger.change_timepoint(old_timepoint, policy.timepoint);
         self.ledger.fit(policy.windows);
         let idle = (time - self.closed_until).max(0) / policy.timepoint;
@@ -125,6 +129,9 @@ impl Account {
 
     /// Removes up to `amount` of debt, carry first, and returns how much that was.
     pub fn forgive(&mut self, amount: Amount) -> Amount {
+        if let Some(without) = &mut self.without_estimates {
+            without.ledger.forgive(amount);
+        }
         self.ledger.forgive(amount)
     }
 

@@ -85,9 +85,12 @@ impl Account {
             let due_by = |time| share(cost, time - end, span as Millis * policy.timepoint);
             let paid = self.unused.as_mut().map_or(0, |unused| unused.pay(end, due_by));
             let due = due_by(self.closed_until);
-            self.ledger.add_to_carry(due - paid);
             let passed = ((self.closed_until - end) / policy.timepoint) as usize;
-            self.ledger.book(cost - due, span.saturating_sub(passed).max(1));
+            let second = self.without_estimates.as_mut().map(|it| &mut it.ledger);
+            for ledger in second.into_iter().chain([&mut self.ledger]) {
+                ledger.add_to_carry(due - paid);
+                ledger.book(cost - due, span.saturating_sub(passed).max(1));
+            }
         }
     }
 }

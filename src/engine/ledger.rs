@@ -157,6 +157,20 @@ impl Ledger {
         amount - left
     }
 
+    /// Becomes more like `other`, so that what is owed changes by up to `amount`.
+    pub fn move_towards(&mut self, other: &Self, amount: Amount) {
+        let difference = (self.outstanding() - other.outstanding()).abs();
+        if difference == 0 || amount == 0 {
+            return;
+        }
+        let kept = (1.0 - amount as f64 / difference as f64).max(0.0);
+        let between = |own: Amount, other: Amount| other + ((own - other) as f64 * kept) as Amount;
+        let [own, others] = [&*self, other].map(|it| it.steps().chain(std::iter::repeat(0)));
+        let steps = own.zip(others).take(self.steps.len().max(other.steps.len()));
+        let steps = steps.map(|(own, other)| between(own, other)).collect();
+        *self = Self::new(between(self.carry, other.carry), steps, self.window_lengths());
+    }
+
     pub fn carry(&self) -> Amount {
         self.carry
     }

@@ -11,6 +11,7 @@ mod hysteresis;
 mod late;
 mod ledger;
 mod policy;
+mod refund;
 mod rolling_day;
 mod stage;
 mod trend;
@@ -35,6 +36,7 @@ pub(crate) mod state {
         autoscaler::Autoscaler,
         late::Unused,
         ledger::Ledger,
+        refund::WithoutEstimates,
         rolling_day::{Mark, RollingDay},
         trend::Trend,
         workspaces::{LastBlock, Workspace, Workspaces},

@@ -1,5 +1,7 @@
 //! A sum over the last day, kept in hourly buckets.
 
+use std::ops::Range;
+
 use super::units::{Amount, Millis};
 
 const HOURS: i64 = 24;
@@ -33,6 +35,21 @@ impl RollingDay {
         self.newest_hour = self.newest_hour.max(hour);
         self.buckets[slot(self.newest_hour)] += amount;
         self.total += amount;
+    }
+
+    /// Removes an amount that was used evenly over `span`, and added then or a little later.
+    pub fn take_back(&mut self, span: Range<Millis>, amount: Amount) {
+        let until = |hour: i64| {
+            let time = (hour * 3_600_000).clamp(span.start, span.end);
+            amount * Amount::from(time - span.start) / Amount::from(span.end - span.start).max(1)
+        };
+        let mut left = 0;
+        for hour in self.newest_hour + 1 - HOURS..=self.newest_hour {
+            left += until(hour + 1) - until(hour);
+            let taken = left.min(self.buckets[slot(hour)]);
+            self.buckets[slot(hour)] -= taken;
+            (self.total, left) = (self.total - taken, left - taken);
+        }
     }
 
     pub fn total(&self) -> Amount {

@@ -1,6 +1,6 @@
 //! Each namespace's usage over the last day, and the blocks that it earns.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use super::{
     policy::WorkspaceLimit,
@@ -43,6 +43,12 @@ impl Workspaces {
         match self.by_name.get_mut(name) {
             Some(workspace) => workspace.day.add(time, amount),
             None => self.by_name.entry(name.to_owned()).or_default().day.add(time, amount),
+        }
+    }
+
+    pub fn take_back(&mut self, name: &str, span: Range<Millis>, amount: Amount) {
+        if let Some(workspace) = self.by_name.get_mut(name) {
+            workspace.day.take_back(span, amount);
         }
     }
 

@@ -3,8 +3,8 @@
 //! Meters are independent. One that fails falls behind the ledger, and catches up when it returns.
 
 use super::{
-    Meter, MeterAnomalies, MeterError, MeterReading, Metering, PodFacts, Reading, SeriesUsage,
-    reserved,
+    Basis, Meter, MeterAnomalies, MeterError, MeterReading, Metering, PodFacts, Reading,
+    SeriesUsage, reserved,
     source::{Readiness, Source},
     tracks::Tracks,
 };
@@ -48,7 +48,7 @@ impl<'a> Batch<'a> {
                 },
                 MeterReading::Failed(error) => Box::new(error),
                 MeterReading::Answered(queried) => {
-                    let mut tracks = Tracks::new(meter, queried, reading);
+                    let mut tracks = Tracks::new(meter, queried, from, reading);
                     for (namespace, membership) in &metering.members {
                         tracks.add_namespace(namespace, *membership, state, reading, pods);
                     }
@@ -73,19 +73,27 @@ impl<'a> Batch<'a> {
             while booking.until < account.closed_until()
                 && booking.readiness(policy) == Readiness::Complete
             {
-                let (end, mut interactive, mut background) =
-                    (booking.until + policy.timepoint, 0, 0);
+                let end = booking.until + policy.timepoint;
+                // Each is by smoothing: interactive, and background.
+                let (mut measured, mut estimated) = ([0; 2], [0; 2]);
                 booking.take(policy, |usage| {
                     let owed = usage.amount - usage.late;
-                    match usage.smoothing {
-                        Smoothing::Interactive => interactive += owed,
-                        Smoothing::Background => background += owed,
+                    if let Basis::Refund { from, until, confirmed } = usage.basis {
+                        account.refund(usage.namespace, -owed, confirmed, from..until);
+                    } else {
+                        let sums = if usage.basis == Basis::Request {
+                            &mut estimated
+                        } else {
+                            &mut measured
+                        };
+                        sums[usize::from(usage.smoothing == Smoothing::Background)] += owed;
+                        account.charge_late(usage.namespace, owed, end);
                     }
-                    account.charge_late(usage.namespace, owed, end);
                     account.count_without_debt(usage.late);
                     record(usage);
                 });
-                account.owe_late(policy, interactive, background, end);
+                account.owe_late(policy, measured[0], measured[1], end);
+                account.owe_late_estimate(policy, estimated[0], estimated[1], end);
                 timepoints += 1;
             }
         }
@@ -113,7 +121,15 @@ impl<'a> Batch<'a> {
         }
         for (_, booking) in current.into_iter().filter(|(it, _)| *it == Readiness::Complete) {
             booking.take(policy, |usage| {
-                account.charge(usage.namespace, usage.smoothing, usage.amount - usage.late);
+                let (SeriesUsage { namespace, smoothing, .. }, owed) =
+                    (usage, usage.amount - usage.late);
+                match usage.basis {
+                    Basis::Measured => account.charge(namespace, smoothing, owed),
+                    Basis::Request => account.charge_estimate(namespace, smoothing, owed),
+                    Basis::Refund { from, until, confirmed } => {
+                        account.refund(namespace, -owed, confirmed, from..until);
+                    }
+                }
                 account.count_without_debt(usage.late);
                 record(usage);
             });
@@ -141,7 +157,7 @@ impl<'a> Batch<'a> {
 
     /// Stores how far each meter has got, and returns its anomalies in the time that it booked.
     pub fn finish(self, closed_until: Millis) -> Vec<(&'a str, MeterAnomalies)> {
-        let finish = |Booking { name, source, from, until, late }: Booking<'a>| {
+        let finish = |Booking { name, mut source, from, until, late }: Booking<'a>| {
             let state = self.metering.meters.get_mut(name)?;
             state.behind = (until < closed_until).then_some(until);
             Some((name, MeterAnomalies { late, ..source.finish(state, &(from..until)) }))
@@ -162,7 +178,10 @@ impl Booking<'_> {
         // for it have closed idle. Half of the shortest window cannot throttle a tenant within its SKU.
         let recent = timepoint.start - policy.windows[0] as Millis * policy.timepoint / 2;
         self.source.take(&timepoint, recent, &mut |usage| {
-            self.late += usage.late;
+            self.late += match usage.basis {
+                Basis::Refund { confirmed, .. } => -confirmed,
+                _ => usage.late,
+            };
             charge(usage);
         });
         self.until = timepoint.end;

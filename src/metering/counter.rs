@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Meter, Run};
+use super::{Ends, Meter};
 use crate::{
     engine::{Amount, Millis},
     prometheus::Sample,
@@ -12,10 +12,11 @@ use crate::{
 
 /// A container whose first sample comes later than this after its start is not new to Prometheus.
 const NEW_CONTAINER_WITHIN: Millis = 300_000;
-/// The most of a container's end that is estimated from its last rate.
-const MAX_TAIL: Millis = 60_000;
+/// The most of a container's end that is estimated from its last samples: a scrape every minute, of
+/// a reading that is 20 s old. A longer end was not measured.
+pub(super) const MAX_TAIL: Millis = 90_000;
 /// The least time that a rate is taken from.
-const MIN_RATE_SPAN: Millis = 2000;
+pub(super) const MIN_RATE_SPAN: Millis = 2000;
 
 /// The point up to which a series has been charged.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +25,32 @@ pub(crate) struct Cursor {
     pub(crate) value: f64,
     /// Its container or pod has ended: no sample is waited for.
     pub ended: bool,
+}
+
+/// What is known of a counter besides its samples.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Counting {
+    /// Of the container that it counts for, from zero.
+    pub ends: Ends,
+    /// None of the container's life has been measured, however long that is.
+    pub is_uncharged: bool,
+    pub can_reset: bool,
+    /// The most that it can rise by in a second.
+    pub max_rate: f64,
+    /// How much older than its timestamp a value may be.
+    pub max_age: Millis,
+}
+
+impl Counting {
+    pub fn of(meter: &Meter) -> Self {
+        let (ends, max_rate) = (Ends::default(), meter.max_rate);
+        Self { ends, is_uncharged: false, can_reset: true, max_rate, max_age: 0 }
+    }
+
+    fn can_follow(self, from: Sample, to: Sample) -> bool {
+        let seconds = ((to.time - from.time + self.max_age) as f64 / 1000.0).max(1.0);
+        (0.0..=self.max_rate * seconds).contains(&(to.value - from.value))
+    }
 }
 
 /// The next point on the line. `restart` is where the line starts if not at the point before.
@@ -41,19 +68,19 @@ pub(super) struct CounterLine {
 
 impl CounterLine {
     /// `samples` are sound and not empty; `dropped` gets the times of those that do not fit.
-    /// `run` is given for a container's own counter.
     pub fn new(
-        meter: &Meter,
+        counting: Counting,
         cursor: Option<Cursor>,
         samples: &[Sample],
-        run: Option<Run>,
         dropped: &mut Vec<Millis>,
     ) -> Option<Self> {
         let first = *samples.first()?;
-        let birth = run.map(|run| Sample { time: run.started.min(first.time - 1), value: 0.0 });
+        let Ends { started, finished } = counting.ends;
+        let birth = started.map(|time| Sample { time: time.min(first.time - 1), value: 0.0 });
         let cursor = cursor.unwrap_or_else(|| {
             let is_new = |birth: &Sample| {
-                first.time - birth.time <= NEW_CONTAINER_WITHIN && can_follow(meter, *birth, first)
+                (counting.is_uncharged || first.time - birth.time <= NEW_CONTAINER_WITHIN)
+                    && counting.can_follow(*birth, first)
             };
             let Sample { time, value } = birth.filter(is_new).unwrap_or(first);
             Cursor { time, value, ended: false }
@@ -61,29 +88,38 @@ impl CounterLine {
         let mut path = Self { cursor, points: VecDeque::new() };
         let fresh = &samples[samples.partition_point(|sample| sample.time <= cursor.time)..];
         for (index, sample) in fresh.iter().enumerate() {
-            match next_point(meter, path.last(), *sample, fresh.get(index + 1)) {
+            match next_point(counting, path.last(), *sample, fresh.get(index + 1)) {
                 NextPoint::Point(point) => path.points.push_back(point),
                 NextPoint::Drop => dropped.push(sample.time),
                 NextPoint::Wait => {}
             }
         }
-        if let Some((birth, finished)) = birth.zip(run.and_then(|run| run.finished)) {
-            path.add_tail(meter, birth, samples, finished);
+        if let Some(finished) = finished {
+            path.add_tail(counting, birth, samples, finished);
         }
         Some(path)
     }
 
     /// No series tells what a container used after its last sample, so it goes on at its last rate.
-    fn add_tail(&mut self, meter: &Meter, birth: Sample, samples: &[Sample], finished: Millis) {
-        let Some(&last) = samples.last() else { return };
-        let mut earlier = samples.iter().rev().chain([&birth]);
-        let Some(&before) = earlier.find(|sample| last.time - sample.time >= MIN_RATE_SPAN) else {
+    fn add_tail(
+        &mut self,
+        counting: Counting,
+        birth: Option<Sample>,
+        samples: &[Sample],
+        time: Millis,
+    ) {
+        let Some(&last) = samples.last().filter(|last| time - last.time <= MAX_TAIL) else {
             return;
         };
-        let time = finished.min(last.time + MAX_TAIL);
+        // A cursor that has passed the last sample is on the tail, and so tells its rate.
+        let cursor = Sample { time: self.cursor.time, value: self.cursor.value };
+        let mut others = samples.iter().rev().chain([&cursor]).chain(&birth);
+        let Some(&before) = others.find(|it| (last.time - it.time).abs() >= MIN_RATE_SPAN) else {
+            return;
+        };
         let rate = (last.value - before.value) / (last.time - before.time) as f64;
         let sample = Sample { time, value: last.value + rate * (time - last.time) as f64 };
-        if time > self.last().time && can_follow(meter, self.last(), sample) {
+        if time > self.last().time && counting.can_follow(self.last(), sample) {
             self.points.push_back(Point { sample, restart: None });
         }
     }
@@ -121,23 +157,24 @@ enum NextPoint {
 }
 
 /// A sample that falls or leaps is judged by the one after it: a glitch comes back, a reset does not.
-fn next_point(meter: &Meter, last: Sample, sample: Sample, after: Option<&Sample>) -> NextPoint {
+fn next_point(
+    counting: Counting,
+    last: Sample,
+    sample: Sample,
+    after: Option<&Sample>,
+) -> NextPoint {
     let point = |restart| NextPoint::Point(Point { sample, restart });
-    if can_follow(meter, last, sample) {
+    if counting.can_follow(last, sample) {
         return point(None);
     }
-    let is_step_back = (last.value / 2.0..last.value).contains(&sample.value);
+    let reset_below = if counting.can_reset { last.value / 2.0 } else { 0.0 };
+    let is_step_back = (reset_below..last.value).contains(&sample.value);
     match after {
         _ if is_step_back => NextPoint::Drop,
         None => NextPoint::Wait,
-        Some(after) if can_follow(meter, last, *after) => NextPoint::Drop,
-        Some(_) if can_follow(meter, Sample { value: 0.0, ..last }, sample) => point(Some(0.0)),
+        Some(after) if counting.can_follow(last, *after) => NextPoint::Drop,
+        Some(_) if counting.can_follow(Sample { value: 0.0, ..last }, sample) => point(Some(0.0)),
         // It has moved for good, by more than could have been used: go on from there.
         Some(_) => point(Some(sample.value)),
     }
-}
-
-fn can_follow(meter: &Meter, from: Sample, to: Sample) -> bool {
-    let seconds = ((to.time - from.time) as f64 / 1000.0).max(1.0);
-    (0.0..=meter.max_rate * seconds).contains(&(to.value - from.value))
 }

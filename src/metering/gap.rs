@@ -1,5 +1,6 @@
 //! The ways in which usage goes uncharged, or to the wrong tenant, though Prometheus answers.
 
+use super::NoSamples;
 use crate::prometheus::ScrapedTwice;
 
 /// Why `FullyMetered` is false. The text goes into that condition, so it holds no changing figures.
@@ -24,6 +25,25 @@ pub enum Gap {
     StretchSkipped,
     #[error("the Capacity's pods also hold {0}, which no meter counts")]
     AcceleratorNotMetered(String),
+    #[error(
+        "more than 5 % of the last hour's container time has neither samples nor a request, mostly \
+         in containers that end before they are scraped"
+    )]
+    ShortLived,
+    #[error(
+        "more than 5 % of the last hour's container time has neither samples nor a request, mostly \
+         in containers that run for minutes and are not scraped"
+    )]
+    NotScraped,
+}
+
+impl From<NoSamples> for Gap {
+    fn from(cause: NoSamples) -> Self {
+        match cause {
+            NoSamples::ShortLived => Self::ShortLived,
+            NoSamples::NotScraped => Self::NotScraped,
+        }
+    }
 }
 
 impl Gap {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::reserved::Recorded;
+use super::{PodFacts, Resource, counter::MAX_TAIL, reserved::Recorded};
 use crate::{
-    api::capacity::{self, MeterLabels, Preset},
+    api::capacity::{self, MeterLabels, Preset, WhenUnmeasured},
     engine::{Amount, CU_SECOND, Millis, Smoothing},
     prometheus::{EXPORTED_NAMESPACE, Error, LabelNames, Query, matchers::within},
 };
@@ -15,7 +15,7 @@ const MAX_CU_PER_SERIES: f64 = 1e6;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum MeterKind {
     /// Raw samples are read from `lookback` before the open timepoint, for those that came late.
-    Counter {
+    Raw {
         lookback: Millis,
     },
     Gauge,
@@ -32,6 +32,9 @@ pub struct Meter {
     pub(super) reservation: Option<Arc<capacity::Meter>>,
     /// As the spec gives them.
     pub(super) given_labels: Option<MeterLabels>,
+    pub(super) resource: Option<Resource>,
+    /// For a container's time without samples.
+    pub(super) charges_requests: bool,
     pub(super) kind: MeterKind,
     pub(super) smooth_as: Option<Smoothing>,
     /// The most units that one series can use in a second.
@@ -39,25 +42,17 @@ pub struct Meter {
     cu_per_unit: f64,
 }
 
-// `container!=""` leaves out the pod's own cgroup, which would count every container again.
-const CONTAINERS: &str = r#"container!="",container!="POD",namespace!="""#;
-const GIB: &str = "1073741824";
+const BYTES_IN_GIB: f64 = (1 << 30) as f64;
 
 fn row(preset: Preset) -> (MeterKind, String, f64) {
     match preset {
-        Preset::CpuUsage => (
-            MeterKind::Counter { lookback: 60_000 },
-            format!("container_cpu_usage_seconds_total{{{CONTAINERS}}}"),
-            4096.0,
-        ),
-        // cAdvisor's series get no staleness marker, and would answer for 5 min after their end.
+        Preset::CpuUsage => {
+            (MeterKind::Raw { lookback: MAX_TAIL }, Resource::Cpu.selector(), 4096.0)
+        }
         Preset::MemoryUsage => (
-            MeterKind::Gauge,
-            format!(
-                "sum by (namespace, pod) (max by (namespace, pod, container) (last_over_time(\
-                 container_memory_working_set_bytes{{{CONTAINERS}}}[90s]))) / {GIB}"
-            ),
-            65_536.0,
+            MeterKind::Raw { lookback: MAX_TAIL },
+            Resource::Memory.selector(),
+            65_536.0 * BYTES_IN_GIB,
         ),
         Preset::CpuRequests | Preset::MemoryRequests | Preset::GpuRequests => {
             (MeterKind::Gauge, String::new(), f64::MAX)
@@ -71,21 +66,28 @@ impl From<&capacity::Meter> for Meter {
         let (kind, expression, max_rate) = match (spec.preset, &spec.counter) {
             (Some(preset), _) => row(preset),
             (None, Some(selector)) => {
-                (MeterKind::Counter { lookback: 300_000 }, selector.trim().to_owned(), max_rate)
+                (MeterKind::Raw { lookback: 300_000 }, selector.trim().to_owned(), max_rate)
             }
             (None, None) => (MeterKind::Gauge, spec.gauge.clone().unwrap_or_default(), max_rate),
+        };
+        let (resource, unit) = match spec.preset {
+            Some(Preset::CpuUsage) => (Some(Resource::Cpu), 1.0),
+            Some(Preset::MemoryUsage) => (Some(Resource::Memory), BYTES_IN_GIB),
+            _ => (None, 1.0),
         };
         Self {
             name: spec.name.clone(),
             expression,
-            from_cadvisor: matches!(spec.preset, Some(Preset::CpuUsage | Preset::MemoryUsage)),
+            from_cadvisor: resource.is_some(),
+            resource,
+            charges_requests: spec.when_unmeasured != Some(WhenUnmeasured::Nothing),
             is_preset: spec.preset.is_some(),
             reservation: spec.is_of_reservations().then(|| Arc::new(spec.clone())),
             given_labels: spec.labels.clone(),
             kind,
             smooth_as: spec.smooth_as,
             max_rate,
-            cu_per_unit: spec.cu_per_unit,
+            cu_per_unit: spec.cu_per_unit / unit,
         }
     }
 }
@@ -137,8 +139,8 @@ impl Meter {
     }
 
     /// How long before the open timepoint its samples are read.
-    pub(super) fn lookback(&self) -> Millis {
-        if let MeterKind::Counter { lookback } = self.kind { lookback } else { 0 }
+    pub(crate) fn lookback(&self) -> Millis {
+        if let MeterKind::Raw { lookback } = self.kind { lookback } else { 0 }
     }
 
     /// The last time up to `time` that a query can tell of.
@@ -155,6 +157,10 @@ impl Meter {
         } else {
             Query::Instant { expression: format!("{expression}[{}ms]", to - from), at: to }
         }
+    }
+
+    pub(super) fn smoothing(&self, pods: &dyn PodFacts, namespace: &str, pod: &str) -> Smoothing {
+        self.smooth_as.unwrap_or_else(|| pods.smoothing(namespace, pod))
     }
 
     pub(super) fn amount(&self, units: f64) -> Amount {

@@ -1,6 +1,8 @@
 //! Turns samples from Prometheus, and what pods reserve, into usage. Facts about pods are passed in.
 
 mod batch;
+mod clock;
+mod containers;
 mod counter;
 mod gap;
 mod gauge;
@@ -16,16 +18,21 @@ mod source;
 mod tracks;
 
 pub use batch::Batch;
+pub(crate) use containers::Details;
+pub(crate) use containers::{
+    ContainerTime, Coverage, Price, RunId, Stretch, Unmeasured, UnmeasuredRun,
+};
+pub use containers::{NoSamples, Past, Resource};
 pub(crate) use counter::Cursor;
 pub use gap::Gap;
 pub use meter::Meter;
-pub use pods::{PodFacts, Run};
+pub use pods::{Ends, PodFacts, Request, Run, runs_of};
 pub use progress::Metering;
 pub(crate) use progress::{Membership, MeterState};
 pub use reader::MeterReader;
 pub use reading::{MeterAnswer, MeterError, MeterReading, Reading};
 pub use refused::Refused;
-pub use source::{MeterAnomalies, SeriesUsage};
+pub use source::{Basis, MeterAnomalies, SeriesUsage};
 
 #[cfg(test)]
 mod tests;

@@ -2,7 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Meter, MeterReading, PodFacts, Reading, counter::Cursor, reserved::Recorded};
+use super::{
+    Meter, MeterReading, Past, PodFacts, Reading, Unmeasured, counter::Cursor, reserved::Recorded,
+};
 use crate::engine::Millis;
 
 /// How long a namespace that has left may still have samples on their way.
@@ -33,6 +35,7 @@ pub(crate) struct MeterState {
     /// When a stretch of its past was last skipped, if that was lately.
     pub skipped_at: Option<Millis>,
     pub cursors: BTreeMap<u64, Cursor>,
+    pub unmeasured: Unmeasured,
 }
 
 impl Metering {
@@ -82,6 +85,11 @@ impl Metering {
         self.meters.values().filter_map(|state| state.behind).fold(closed_until, Millis::min)
     }
 
+    /// What the meter of this name is to read again. Each `turn` has some of its unmeasured pods.
+    pub fn past_to_read(&self, meter: &str, turn: usize) -> Past {
+        self.meters.get(meter).map(|state| state.unmeasured.past(turn)).unwrap_or_default()
+    }
+
     pub fn namespaces(&self) -> Vec<String> {
         self.members.keys().cloned().collect()
     }
@@ -94,6 +102,7 @@ impl Metering {
             state.since = state.since.min(time);
             state.behind.take_if(|behind| *behind >= time);
             state.cursors.retain(|_, cursor| cursor.time <= time);
+            state.unmeasured.rewind(time);
         }
     }
 

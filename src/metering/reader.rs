@@ -1,9 +1,12 @@
 //! Decides which stretch of time to ask one meter for.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
+
+use futures::try_join;
 
 use super::{
-    Meter,
+    Details, Meter, Past,
+    containers::DetailReader,
     meter::MeterKind,
     reading::MeterAnswer,
     refused::{Pieces, Refused},
@@ -42,6 +45,7 @@ pub struct MeterReader {
     empty_until: Millis,
     /// The last read found no sample of the Capacity.
     was_silent: bool,
+    past: Past,
 }
 
 impl MeterReader {
@@ -60,7 +64,14 @@ impl MeterReader {
             booked_until: 0,
             empty_until: 0,
             was_silent: false,
+            past: Past::default(),
         }
+    }
+
+    /// Has the next read look for late samples there too.
+    pub fn read_again(&mut self, past: Past) -> &mut Self {
+        self.past = past;
+        self
     }
 
     /// Reads what follows `booked_until`: all of it up to `now`, or the next chunk that has samples
@@ -105,8 +116,9 @@ impl MeterReader {
             let to = now.min(from + chunk + self.settle);
             // First, so that the answer holds at least what the probe saw.
             let probed = self.instant(self.probe.as_deref().filter(|_| to == now), now).await?;
-            let answer = self.ask(namespaces, from, to, now).await?;
-            let is_silent = !has_samples_after(&answer, namespaces, from);
+            let (answer, details) = self.ask(namespaces, from, to, now).await?;
+            let has_samples = |answer| has_samples_after(answer, namespaces, from);
+            let is_silent = !details.answers().chain([&*answer]).any(has_samples);
             if is_silent && to < now {
                 // A gap is skipped, because the rise across it cannot be spread without its far side.
                 from += chunk;
@@ -121,6 +133,8 @@ impl MeterReader {
                 }
             }
             self.empty_until = from;
+            let is_scraped = self.meter.resource.filter(|_| is_silent);
+            let is_scraped = is_scraped.map(|resource| resource.is_scraped(self.settle));
             let all_series = || probed.series().iter().chain(answer.series());
             let newest = probed.series().iter().filter_map(|series| series.samples.first());
             return Ok(MeterAnswer {
@@ -129,7 +143,9 @@ impl MeterReader {
                 sampled_until: newest.map(|sample| (sample.value * 1000.0) as Millis).max(),
                 is_exporters: all_series().any(|series| series.has_exporters_namespace),
                 has_no_data: all_series().next().is_none() && self.has_no_data(now).await?,
+                is_scraped: !self.instant(is_scraped.as_deref(), now).await?.series().is_empty(),
                 refused: self.refused.clone(),
+                details,
                 answer,
                 ..MeterAnswer::default()
             });
@@ -142,12 +158,13 @@ impl MeterReader {
         from: Millis,
         to: Millis,
         now: Millis,
-    ) -> Result<Arc<Answer>, Error> {
+    ) -> Result<(Arc<Answer>, Details), Error> {
         let (lookback, shared_from) = (self.meter.lookback(), self.shared_from(now));
         // A fault that passes by itself must cost nothing, so it gets some time to.
         let has_lasted = self.failing_since.is_some_and(|since| since + self.settle <= now);
         let is_in_pieces = has_lasted || !self.refused.is_empty();
-        let (meter, from) = if from >= shared_from && !is_in_pieces {
+        let is_shared = from >= shared_from && !is_in_pieces;
+        let (meter, from) = if is_shared {
             (self.meter.clone(), shared_from - lookback)
         } else {
             let narrowed = self.meter.clone().narrowed_to(namespaces);
@@ -156,10 +173,25 @@ impl MeterReader {
         if is_in_pieces {
             let pieces =
                 Pieces { client: &self.client, meter: &meter, timepoint: self.timepoint, now };
-            return pieces.read(from..to, &mut self.refused).await.map(Arc::new);
+            let answer = pieces.read(from..to, &mut self.refused).await?;
+            let details = self.details(namespaces, from..to, is_shared).await;
+            return Ok((Arc::new(answer), details.unwrap_or_default()));
         }
         let query = meter.query(from, to, self.timepoint);
-        self.client.query_with(query, meter.label_names().as_ref()).await
+        let labels = meter.label_names();
+        let details = self.details(namespaces, from..to, is_shared);
+        try_join!(self.client.query_with(query, labels.as_ref()), details)
+    }
+
+    async fn details(
+        &self,
+        members: &[String],
+        window: Range<Millis>,
+        is_shared: bool,
+    ) -> Result<Details, Error> {
+        let Some(resource) = self.meter.resource else { return Ok(Details::default()) };
+        let reader = DetailReader { client: &self.client, resource, window, members, is_shared };
+        reader.read(&self.past).await
     }
 
     fn shared_from(&self, now: Millis) -> Millis {

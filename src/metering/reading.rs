@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{refused::Refused, reserved::Unwatched};
+use super::{Details, refused::Refused, reserved::Unwatched};
 use crate::{
     engine::{Millis, Policy},
     prometheus::{Answer, Error},
@@ -51,8 +51,26 @@ pub struct MeterAnswer {
     pub(super) is_exporters: bool,
     /// It is empty because Prometheus has nothing at all.
     pub(super) has_no_data: bool,
+    /// cAdvisor is scraped, though it has no series of this Capacity.
+    pub(super) is_scraped: bool,
+    pub(super) details: Details,
     /// The stretches that it leaves out.
     pub(super) refused: Vec<Refused>,
+}
+
+#[cfg(test)]
+impl MeterAnswer {
+    /// For a meter of containers, in a cluster whose cAdvisor is scraped.
+    pub(crate) fn of(answer: Answer, details: Details, now: Millis) -> Self {
+        Self {
+            answer: Arc::new(answer),
+            details,
+            to: now,
+            now,
+            is_scraped: true,
+            ..Self::default()
+        }
+    }
 }
 
 impl From<Result<MeterAnswer, Error>> for MeterReading {

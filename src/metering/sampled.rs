@@ -36,14 +36,7 @@ impl Source for Tracks<'_> {
         recent: Millis,
         charge: &mut dyn FnMut(SeriesUsage),
     ) {
-        for track in &mut self.tracks {
-            let (amount, late) = track.take(self.meter, recent, timepoint.start, timepoint.end);
-            if amount + late > 0 {
-                let Series { namespace, pod, user, .. } = track.series;
-                let (meter, smoothing, amount) = (&self.meter.name, track.smoothing, amount + late);
-                charge(SeriesUsage { namespace, pod, user, meter, smoothing, amount, late });
-            }
-        }
+        self.charge(recent, timepoint.start, timepoint.end, charge);
     }
 
     fn fault(&self, booked_until: Millis) -> Option<Error> {
@@ -64,20 +57,15 @@ impl Source for Tracks<'_> {
         self.queried.to < self.queried.now
     }
 
-    fn finish(&self, state: &mut MeterState, booked: &Range<Millis>) -> MeterAnomalies {
-        self.save_cursors(state);
+    fn finish(&mut self, state: &mut MeterState, booked: &Range<Millis>) -> MeterAnomalies {
         let is_booked = |time: &Millis| booked.start < *time && *time <= booked.end;
         let mut anomalies = MeterAnomalies {
             dropped_samples: self.dropped.iter().filter(|time| is_booked(time)).count(),
             gaps: self.gaps_in_labels(),
-            ..MeterAnomalies::default()
+            ..self.by_request.anomalies()
         };
-        for run in &self.unseen {
-            if let Some(finished) = run.finished.filter(is_booked) {
-                anomalies.unseen_containers += 1;
-                anomalies.unseen_time += finished - run.started;
-            }
-        }
+        self.save(state, booked.end);
+        anomalies.gaps.extend(state.unmeasured.coverage.excess().map(Gap::from));
         let skipped = self.queried.refused.iter().filter(|it| is_booked(&it.time.end));
         anomalies.skipped = skipped.cloned().collect();
         let now = self.queried.now;
@@ -109,7 +97,9 @@ impl Tracks<'_> {
     /// No samples after `start`, though a container has run for long enough to have some.
     fn lacks_series(&self, start: Millis) -> bool {
         let should_have = |started: Millis| started + self.reading.settle <= self.queried.now;
-        self.newest_sample <= start && self.running_since.is_some_and(should_have)
+        !self.queried.is_scraped
+            && self.newest_sample <= start
+            && self.running_since.is_some_and(should_have)
     }
 
     fn gaps_in_labels(&self) -> Vec<Gap> {

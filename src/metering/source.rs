@@ -20,6 +20,19 @@ pub struct SeriesUsage<'a> {
     pub amount: Amount,
     /// The part of `amount` that makes no debt.
     pub late: Amount,
+    pub basis: Basis,
+}
+
+/// What a charge rests on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Basis {
+    /// Samples, or what the API server says that a pod reserves.
+    Measured,
+    /// The container's request, for want of samples.
+    Request,
+    /// The amount is negative, and takes back a charge by request for this time. `confirmed` of
+    /// that charge is matched by the late part of what is measured in the same timepoint.
+    Refund { from: Millis, until: Millis, confirmed: Amount },
 }
 
 /// What one meter could not charge as usual, in the timepoints that a batch booked.
@@ -27,9 +40,10 @@ pub struct SeriesUsage<'a> {
 pub struct MeterAnomalies {
     /// NaN, infinite, negative or impossible.
     pub dropped_samples: usize,
-    /// Containers that ended before Prometheus had a sample of them, and how long they ran.
-    pub unseen_containers: usize,
-    pub unseen_time: Millis,
+    /// Container time that had no samples, what it was charged by request, and what was refunded.
+    pub unmeasured_time: Millis,
+    pub by_request: Amount,
+    pub refunded: Amount,
     /// Usage that came so late that it is billed, but makes no debt.
     pub late: Amount,
     pub skipped: Vec<Refused>,
@@ -69,7 +83,7 @@ pub(super) trait Source {
     }
 
     /// Stores how far it has got, and tells what was unusual in the time that was `booked`.
-    fn finish(&self, _state: &mut MeterState, _booked: &Range<Millis>) -> MeterAnomalies {
+    fn finish(&mut self, _state: &mut MeterState, _booked: &Range<Millis>) -> MeterAnomalies {
         MeterAnomalies::default()
     }
 }

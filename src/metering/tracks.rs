@@ -1,10 +1,15 @@
 //! One meter's answer, made ready to book: cleaned, matched to pods, and tied to its cursors.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+};
 
 use super::{
-    Meter, PodFacts, Run,
-    counter::CounterLine,
+    Basis, Meter, PodFacts, SeriesUsage,
+    clock::AnswerClock,
+    containers::{ByRequest, Levels, Matcher},
+    counter::{CounterLine, Counting},
     gauge::Steps,
     meter::{MeterKind, gauge_step},
     progress::{Membership, MeterState},
@@ -15,8 +20,6 @@ use crate::{
     prometheus::{Sample, Series},
 };
 
-/// Time for a container's last scrape to be stored, before its tail is estimated.
-const LAST_SCRAPE_WITHIN: Millis = 5000;
 /// The cursor of an ended series outlives every query that could still show the series.
 const KEEP_ENDED_CURSORS: Millis = 900_000;
 /// Any other series may come back from a gap of this length, and be charged for it.
@@ -25,23 +28,26 @@ const MAX_ABSENT_CURSORS: usize = 5000;
 
 pub(super) struct Track<'a> {
     pub series: &'a Series,
-    pub smoothing: Smoothing,
-    /// Only usage between these is this Capacity's.
-    from: Millis,
-    until: Millis,
+    smoothing: Smoothing,
+    /// Only usage in this time is this Capacity's.
+    span: Range<Millis>,
     shape: Shape,
 }
 
-enum Shape {
-    Counter(CounterLine),
+pub(super) enum Shape {
+    /// With the key of its cursor.
+    Counter(u64, CounterLine),
     Gauge(Steps),
+    Levels(Levels),
 }
 
 pub(super) struct Tracks<'a> {
     pub meter: &'a Meter,
     pub queried: &'a MeterAnswer,
     pub reading: &'a Reading,
+    pub clock: AnswerClock,
     pub tracks: Vec<Track<'a>>,
+    pub by_request: ByRequest,
     pub newest_sample: Millis,
     /// The newest point of each series that may get more, sorted.
     pub awaited: Vec<Millis>,
@@ -49,22 +55,33 @@ pub(super) struct Tracks<'a> {
     pub dropped: Vec<Millis>,
     /// The start of the oldest container that still runs.
     pub running_since: Option<Millis>,
-    /// Containers that ended without a sample.
-    pub unseen: Vec<Run>,
+    /// By name. The empty name stands for the largest.
+    pub node_sizes: HashMap<&'a str, f64>,
 }
 
 impl<'a> Tracks<'a> {
-    pub fn new(meter: &'a Meter, queried: &'a MeterAnswer, reading: &'a Reading) -> Self {
+    pub fn new(
+        meter: &'a Meter,
+        queried: &'a MeterAnswer,
+        booked_until: Millis,
+        reading: &'a Reading,
+    ) -> Self {
+        let Reading { timepoint, settle, .. } = *reading;
+        let mut node_sizes: HashMap<&str, f64> = queried.details.node_sizes().collect();
+        let largest = node_sizes.values().copied().reduce(f64::max);
+        node_sizes.extend(largest.map(|size| ("", size)));
         Self {
             meter,
             queried,
             reading,
+            clock: AnswerClock::new(&queried.answer, booked_until, queried.to, timepoint, settle),
             tracks: Vec::new(),
+            by_request: ByRequest::default(),
             newest_sample: Millis::MIN,
             awaited: Vec::new(),
             dropped: Vec::new(),
             running_since: None,
-            unseen: Vec::new(),
+            node_sizes,
         }
     }
 
@@ -76,80 +93,81 @@ impl<'a> Tracks<'a> {
         reading: &Reading,
         pods: &dyn PodFacts,
     ) {
-        let (meter, all_series) = (self.meter, self.queried.answer.in_namespace(namespace));
-        let runs = self.match_runs(namespace, membership, all_series, pods);
-        for (series, run) in all_series.iter().zip(runs) {
-            let (samples, unsound): (Vec<Sample>, Vec<Sample>) =
-                series.samples.iter().partition(|sample| meter.is_sound(sample.value));
-            self.dropped.extend(unsound.iter().map(|sample| sample.time));
-            self.newest_sample =
-                self.newest_sample.max(series.samples.last().map_or(0, |last| last.time));
-            let ended = pods.ended(namespace, &series.pod);
-            let mut until = membership.left.unwrap_or(Millis::MAX);
+        let meter = self.meter;
+        let span = membership.joined.max(state.since)..membership.left.unwrap_or(Millis::MAX);
+        if let Some(resource) = meter.resource {
+            return Matcher { tracks: self, resource, state, pods, namespace, span }.run();
+        }
+        for series in self.queried.answer.in_namespace(namespace) {
+            let samples = self.sound_samples(series, f64::MAX);
+            let (ended, mut span) = (pods.ended(namespace, &series.pod), span.clone());
             let shape = if meter.kind == MeterKind::Gauge {
-                until = until.min(ended.unwrap_or(Millis::MAX));
+                span.end = span.end.min(ended.unwrap_or(Millis::MAX));
                 Shape::Gauge(Steps { samples, step: gauge_step(reading.timepoint) })
             } else {
-                let is_past = |end: &Millis| end + LAST_SCRAPE_WITHIN <= self.queried.to;
-                let run = run.map(|run| Run { finished: run.finished.filter(is_past), ..run });
                 let cursor = state.cursors.get(&series.identity).copied();
-                let Some(mut path) =
-                    CounterLine::new(meter, cursor, &samples, run, &mut self.dropped)
-                else {
-                    continue;
-                };
-                let end = run.and_then(|run| run.finished).or(ended).or(membership.left);
-                path.cursor.ended = end.filter(is_past).is_some();
-                Shape::Counter(path)
+                let line =
+                    CounterLine::new(Counting::of(meter), cursor, &samples, &mut self.dropped);
+                let Some(mut line) = line else { continue };
+                line.cursor.ended = self.clock.is_past(ended.unwrap_or(span.end));
+                Shape::Counter(series.identity, line)
             };
-            let smoothing =
-                meter.smooth_as.unwrap_or_else(|| pods.smoothing(namespace, &series.pod));
-            let from = membership.joined.max(state.since);
-            self.tracks.push(Track { series, smoothing, from, until, shape });
+            self.add(series, shape, span, pods);
         }
     }
 
-    /// For each series of cAdvisor's, the run of its container that it measures.
-    fn match_runs(
+    pub fn add(
         &mut self,
-        namespace: &str,
-        membership: Membership,
-        all_series: &[Series],
+        series: &'a Series,
+        shape: Shape,
+        span: Range<Millis>,
         pods: &dyn PodFacts,
-    ) -> Vec<Option<Run>> {
-        let mut runs: Vec<Option<Run>> = vec![None; all_series.len()];
-        if !self.meter.from_cadvisor {
-            return runs;
-        }
-        let mut by_container: HashMap<(&str, &str), Vec<usize>> = HashMap::new();
-        for (index, series) in all_series.iter().enumerate() {
-            by_container.entry((&series.pod, &series.container)).or_default().push(index);
-        }
-        pods.each_run(namespace, &mut |pod, container, run| {
-            let indexes = by_container.get(&(pod, container)).map_or(&[][..], Vec::as_slice);
-            if run.finished.is_none() && membership.left.is_none() {
-                self.running_since =
-                    Some(self.running_since.unwrap_or(run.started).min(run.started));
-            } else if indexes.is_empty() && self.meter.kind != MeterKind::Gauge {
-                self.unseen.push(run);
+    ) {
+        let smoothing = self.meter.smoothing(pods, &series.namespace, &series.pod);
+        self.tracks.push(Track { series, smoothing, span, shape });
+    }
+
+    /// The others are noted as dropped.
+    pub fn sound_samples(&mut self, series: &Series, most: f64) -> Vec<Sample> {
+        let newest = series.samples.last().map_or(Millis::MIN, |last| last.time);
+        self.newest_sample = self.newest_sample.max(newest);
+        let is_sound = |sample: &&Sample| self.meter.is_sound(sample.value) && sample.value <= most;
+        let (sound, unsound): (Vec<Sample>, Vec<Sample>) =
+            series.samples.iter().partition(is_sound);
+        // VictoriaMetrics shows the end of a series as NaN, and cAdvisor gives no other.
+        let is_end =
+            |it: &Sample| it.value.is_nan() && (self.meter.from_cadvisor || it.time == newest);
+        self.dropped.extend(unsound.iter().filter(|it| !is_end(it)).map(|sample| sample.time));
+        sound
+    }
+
+    /// Records all that is uncharged up to `end`. What is from before `recent` is late.
+    pub fn charge(
+        &mut self,
+        recent: Millis,
+        start: Millis,
+        end: Millis,
+        record: &mut dyn FnMut(SeriesUsage<'_>),
+    ) {
+        let (meter, mut late_by_pod) = (&*self.meter.name, HashMap::new());
+        for track in &mut self.tracks {
+            let (amount, late) = track.take(self.meter, recent, start, end);
+            let Series { namespace, pod, user, .. } = track.series;
+            if late > 0 {
+                *late_by_pod.entry((&**namespace, &**pod)).or_default() += late;
             }
-            for &index in indexes {
-                // Kubernetes keeps whole seconds, so a run may seem to start after its first sample.
-                let last = all_series[index].samples.last().map_or(0, |last| last.time + 1000);
-                if run.started <= last
-                    && runs[index].is_none_or(|other| other.started < run.started)
-                {
-                    runs[index] = Some(run);
-                }
+            if amount + late > 0 {
+                let (smoothing, amount, basis) = (track.smoothing, amount + late, Basis::Measured);
+                record(SeriesUsage { namespace, pod, user, meter, smoothing, amount, late, basis });
             }
-        });
-        runs
+        }
+        self.by_request.close(meter, recent, end, late_by_pod, record);
     }
 
     fn paths(&self) -> impl Iterator<Item = (u64, &CounterLine)> {
         self.tracks.iter().filter_map(|track| match &track.shape {
-            Shape::Counter(path) => Some((track.series.identity, path)),
-            Shape::Gauge(_) => None,
+            Shape::Counter(key, path) => Some((*key, path)),
+            Shape::Gauge(_) | Shape::Levels(_) => None,
         })
     }
 
@@ -171,29 +189,39 @@ impl<'a> Tracks<'a> {
                 awaited.push(cursor.time);
             }
         }
-        awaited.sort_unstable();
-        self.awaited = awaited;
+        self.awaited.append(&mut awaited);
+        self.awaited.sort_unstable();
+        self.by_request.unmeasured = std::mem::take(&mut state.unmeasured);
     }
 
-    pub fn save_cursors(&self, state: &mut MeterState) {
+    pub fn save(&mut self, state: &mut MeterState, closed_until: Millis) {
+        state.unmeasured = std::mem::take(&mut self.by_request).finish(closed_until);
         state.cursors.extend(self.paths().map(|(identity, path)| (identity, path.cursor)));
     }
 }
 
 impl Track<'_> {
     /// What is still uncharged up to `end`: the part from `recent` on, and the part before it.
-    pub fn take(
+    fn take(
         &mut self,
         meter: &Meter,
         recent: Millis,
         start: Millis,
         end: Millis,
     ) -> (Amount, Amount) {
-        let end = end.min(self.until);
+        let (from, end) = (self.span.start, end.min(self.span.end));
         match &mut self.shape {
-            Shape::Gauge(steps) => (steps.between(meter, start.max(self.from), end), 0),
-            Shape::Counter(path) => {
-                path.advance(meter, self.from.min(end));
+            Shape::Gauge(steps) => (steps.between(meter, start.max(from), end), 0),
+            Shape::Levels(levels) => {
+                let (mut amount, mut late) = (levels.between(meter, start.max(from), end), 0);
+                for span in levels.take_unmeasured() {
+                    late += levels.between(meter, span.start, span.end.min(recent));
+                    amount += levels.between(meter, span.start.max(recent), span.end);
+                }
+                (amount, late)
+            }
+            Shape::Counter(_, path) => {
+                path.advance(meter, from.min(end));
                 let old = path.advance(meter, recent.min(end));
                 (path.advance(meter, end), old)
             }

@@ -27,6 +27,8 @@ pub struct Series {
     pub user: Box<str>,
     /// The same for every scrape of one series. Checkpoints store it, so it must never change.
     pub identity: u64,
+    /// cAdvisor's `id` is new for each run of a container. Some scrape configurations drop it.
+    pub has_id: bool,
     /// From the kubelet's `/metrics/resource`, which repeats cAdvisor's CPU with fewer labels.
     pub is_second_source: bool,
     /// Its scrape has replaced the `namespace` that it came with by the exporter's.

@@ -61,6 +61,7 @@ impl SeriesLabels<'_> {
             node: self.get("node").into(),
             user: names.and_then(|it| it.user.as_ref()).map_or("", |name| self.get(name)).into(),
             identity: self.identifying().map(hash).fold(0, u64::wrapping_add),
+            has_id: !self.get("id").is_empty(),
             is_second_source: self.is_container_cpu()
                 && self.get("cpu").is_empty()
                 && self.get("id").is_empty(),

@@ -29,6 +29,7 @@ pub struct CapacityMonth {
     autoscale: Amount,
     /// By namespace.
     usage: BTreeMap<String, ByMeter>,
+    by_request: BTreeMap<String, Amount>,
 }
 
 #[derive(Debug, Default, PartialEq, Serialize)]
@@ -43,6 +44,8 @@ pub struct BillRow {
     billed_cu_hours: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     cost: Option<f64>,
+    /// The part of the usage that was charged by request, for want of samples.
+    by_request_cu_hours: f64,
     usage_cu_hours_by_meter: BTreeMap<String, f64>,
 }
 
@@ -50,6 +53,12 @@ impl CapacityMonth {
     pub fn add_provided(&mut self, base: Amount, autoscale: Amount) {
         self.base += base;
         self.autoscale += autoscale;
+    }
+
+    pub fn add_by_request(&mut self, by_namespace: BTreeMap<String, Amount>) {
+        for (namespace, amount) in by_namespace {
+            *self.by_request.entry(namespace).or_default() += amount;
+        }
     }
 
     pub fn add_usage<'a>(
@@ -93,7 +102,8 @@ impl Bill {
             "autoscale_cu_hours",
             "billed_cu_hours",
         ];
-        names.into_iter().chain(self.price.map(|_| "cost")).collect()
+        // The newest column comes last, so that the others stay where programs expect them.
+        names.into_iter().chain(self.price.map(|_| "cost")).chain(["by_request_cu_hours"]).collect()
     }
 
     fn cells(&self, row: &BillRow) -> Vec<String> {
@@ -101,7 +111,9 @@ impl Bill {
             [row.usage_cu_hours, row.base_cu_hours, row.autoscale_cu_hours, row.billed_cu_hours];
         let names = [&self.month, &row.capacity, &row.namespace].map(String::clone);
         let figures = hours.map(|hours| format!("{hours:.4}"));
-        names.into_iter().chain(figures).chain(row.cost.map(|cost| format!("{cost:.2}"))).collect()
+        let (cost, by_request) =
+            (row.cost.map(|cost| format!("{cost:.2}")), row.by_request_cu_hours);
+        names.into_iter().chain(figures).chain(cost).chain([format!("{by_request:.4}")]).collect()
     }
 
     pub fn table(&self) -> Table {
@@ -120,6 +132,7 @@ impl Bill {
                 base_cu_hours: sum(|row| row.base_cu_hours),
                 autoscale_cu_hours: sum(|row| row.autoscale_cu_hours),
                 billed_cu_hours: sum(|row| row.billed_cu_hours),
+                by_request_cu_hours: sum(|row| row.by_request_cu_hours),
                 cost: of_capacity.iter().map(|row| row.cost).sum(),
                 ..BillRow::default()
             };
@@ -144,6 +157,7 @@ fn rows(capacity: &str, month: &CapacityMonth, price: Option<f64>) -> Vec<BillRo
         [steps(used.iter().sum()), base, autoscale, cents].map(|total| split(total, &used));
     let row = |(index, (namespace, by_meter)): (usize, (String, ByMeter))| BillRow {
         capacity: capacity.to_owned(),
+        by_request_cu_hours: hours(steps(month.by_request.get(&namespace).map_or(0, |it| *it))),
         namespace,
         usage_cu_hours: hours(used[index]),
         base_cu_hours: hours(base[index]),

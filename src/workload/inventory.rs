@@ -154,6 +154,7 @@ impl NamespaceInventory {
         }
         if let Some(last) = self.pods.get(name) {
             pod.reservation.follow(&last.reservation, now);
+            pod.containers.iter_mut().zip(&last.containers).for_each(|(it, last)| it.follow(last));
         }
         // A workload's pods have names that sort together, and can share their labels and requests.
         let before =

@@ -16,6 +16,9 @@ use crate::{
     engine::Millis,
 };
 
+/// A crash loop at its usual pace has this many lives in five hours.
+const MAX_LIVES: usize = 64;
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Pod {
     pub uid: Box<str>,
@@ -47,7 +50,9 @@ pub struct PodContainer {
     /// Zero if it has none.
     pub cpu_limit: Quantity,
     pub restarts_on_resize: bool,
-    /// Its current or last life, and the one before.
+    /// What it is charged by while it has no samples: cores and bytes.
+    pub share: [f32; 2],
+    /// Newest first. A status has only the last two, so the rest are from statuses seen before.
     pub lives: Box<[Life]>,
 }
 
@@ -89,7 +94,7 @@ impl From<Manifest> for Pod {
         let init = spec.init_containers.iter().map(|container| (container, true));
         let containers: Box<[PodContainer]> = regular
             .chain(init)
-            .map(|(container, is_init)| PodContainer::new(container, is_init, &status))
+            .map(|(container, is_init)| PodContainer::new(container, is_init, &spec, &status))
             .collect();
         let created = metadata.creation_timestamp.unwrap_or_default();
         let mut pod = Self {
@@ -148,8 +153,25 @@ fn recorded_end(Manifest { metadata, spec, status }: &Manifest) -> Option<Millis
     Some(mid_second(end.unwrap_or_default()))
 }
 
+/// A container's request, or else an even part of what the others leave of the pod's own.
+fn share_of(container: &manifest::Container, pod: &manifest::Spec, resource: &str) -> f64 {
+    let of =
+        |resources: &manifest::Resources| resources.requests.get(resource).map(|it| it.value());
+    of(&container.resources).unwrap_or_else(|| {
+        let sidecars = pod.init_containers.iter().filter(|it| it.restart_policy == "Always");
+        let requests = pod.containers.iter().chain(sidecars).map(|it| of(&it.resources));
+        let left = of(&pod.resources).unwrap_or(0.0) - requests.clone().flatten().sum::<f64>();
+        left.max(0.0) / requests.filter(Option::is_none).count().max(1) as f64
+    })
+}
+
 impl PodContainer {
-    fn new(spec: &manifest::Container, is_init: bool, status: &manifest::Status) -> Self {
+    fn new(
+        spec: &manifest::Container,
+        is_init: bool,
+        pod: &manifest::Spec,
+        status: &manifest::Status,
+    ) -> Self {
         let mut statuses = status.container_statuses.iter().chain(&status.init_container_statuses);
         let status = statuses.find(|status| status.name == spec.name);
         let states = status.into_iter().flat_map(|status| [&status.state, &status.last_state]);
@@ -162,8 +184,21 @@ impl PodContainer {
             cpu_request: spec.resources.requests.get("cpu").copied().unwrap_or_default(),
             cpu_limit: spec.resources.limits.get("cpu").copied().unwrap_or_default(),
             restarts_on_resize: spec.resize_policy.iter().any(restarts),
+            share: ["cpu", "memory"].map(|resource| share_of(spec, pod, resource) as f32),
             lives: states.filter_map(Life::of).collect(),
         }
+    }
+
+    /// Keeps the earlier lives of a crash loop, which may not have been charged yet.
+    pub(super) fn follow(&mut self, last: &Self) {
+        let mut lives = std::mem::take(&mut self.lives).into_vec();
+        for life in &last.lives {
+            let next = lives.last().map(|next| next.started);
+            if next.is_none_or(|next| life.started < next) && lives.len() < MAX_LIVES {
+                lives.push(Life { finished: life.finished.or(next), ..*life });
+            }
+        }
+        self.lives = lives.into();
     }
 }
 

@@ -10,4 +10,5 @@ mod engines;
 mod node;
 mod offline;
 mod released;
+mod stores;
 mod support;

@@ -35,6 +35,11 @@ use crate::{
         "message": "must be the name of a DeviceClass, such as fpga.example.com",
     },
     {
+        "rule": "!has(self.whenUnmeasured) || (has(self.preset) && self.preset.endsWith('Usage'))",
+        "fieldPath": ".whenUnmeasured",
+        "message": "must be given only with CpuUsage or MemoryUsage",
+    },
+    {
         "rule": "!has(self.labels) || has(self.counter) || has(self.gauge)",
         "fieldPath": ".labels",
         "message": "must be given only with counter or gauge",
@@ -77,6 +82,16 @@ pub struct Meter {
     /// How this meter's usage is smoothed. By default, as the class of its pod is.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub smooth_as: Option<Smoothing>,
+    /// What `CpuUsage` and `MemoryUsage` charge for a container's time without samples: its
+    /// `Request`, which is the default, or `Nothing`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub when_unmeasured: Option<WhenUnmeasured>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WhenUnmeasured {
+    Request,
+    Nothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -136,6 +151,12 @@ impl Meter {
             "meters.labels",
             "given only with counter or gauge",
         )?;
+        require(
+            self.when_unmeasured.is_none()
+                || matches!(self.preset, Some(Preset::CpuUsage | Preset::MemoryUsage)),
+            "meters.whenUnmeasured",
+            "given only with CpuUsage or MemoryUsage",
+        )?;
         let is_extended = |resource: &str| {
             resource.split_once('/').is_some_and(|(domain, name)| {
                 is_subdomain(domain) && is_subdomain(&name.to_ascii_lowercase().replace('_', "-"))
@@ -192,5 +213,6 @@ pub(super) fn default_meters() -> Vec<Meter> {
         labels: None,
         cu_per_unit: one(),
         smooth_as: None,
+        when_unmeasured: None,
     }]
 }

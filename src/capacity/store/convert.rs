@@ -2,7 +2,7 @@
 
 use super::{
     format2::{self, StoredCheckpoint},
-    map_values,
+    map_values, unmeasured,
 };
 use crate::{
     capacity::Checkpoint,
@@ -37,6 +37,7 @@ impl From<&Checkpoint> for StoredCheckpoint {
                     since,
                     stretches: Packed(stretches),
                 }),
+                without_estimates: unmeasured::store_second_ledger(account),
             },
             autoscale: format2::Autoscale {
                 raised_to: autoscaler.raised_to.map(Sku::units),
@@ -66,6 +67,7 @@ impl From<StoredCheckpoint> for Checkpoint {
         let account = Account {
             closed_until: ledger.closed_until,
             total_usage: ledger.total_usage,
+            without_estimates: unmeasured::load_second_ledger(&ledger),
             ledger: Ledger::new(ledger.carry, ledger.steps.0, ledger.windows),
             autoscaler: Autoscaler {
                 raised_to: autoscale.raised_to.map(|units| Sku::new(units.into())),
@@ -137,7 +139,9 @@ impl From<format2::Workspace> for Workspace {
 }
 
 impl From<&MeterState> for format2::Meter {
-    fn from(MeterState { expression, since, behind, skipped_at, cursors }: &MeterState) -> Self {
+    fn from(
+        MeterState { expression, since, behind, skipped_at, cursors, unmeasured }: &MeterState,
+    ) -> Self {
         Self {
             expression: expression.clone(),
             since: *since,
@@ -147,6 +151,8 @@ impl From<&MeterState> for format2::Meter {
             times: cursors.values().map(|cursor| cursor.time).collect(),
             values: cursors.values().map(|cursor| cursor.value).collect(),
             ended: cursors.values().map(|cursor| cursor.ended).collect(),
+            unmeasured: unmeasured::store_runs(unmeasured),
+            container_time: unmeasured::store_coverage(unmeasured),
         }
     }
 }
@@ -156,7 +162,8 @@ impl From<format2::Meter> for MeterState {
         let points = meter.times.0.into_iter().zip(meter.values.0).zip(meter.ended.0);
         let cursors = points.map(|((time, value), ended)| Cursor { time, value, ended });
         let cursors = meter.series.0.into_iter().map(u64::from_be_bytes).zip(cursors).collect();
+        let unmeasured = unmeasured::load(meter.unmeasured, meter.container_time);
         let format2::Meter { expression, since, behind, skipped_at, .. } = meter;
-        Self { expression, since, behind, skipped_at, cursors }
+        Self { expression, since, behind, skipped_at, cursors, unmeasured }
     }
 }

@@ -86,6 +86,7 @@ impl Checkpoint {
                 surging: self.surging,
                 utilization: self.utilization,
                 unused: None,
+                without_estimates: None,
             },
             autoscale: format2::Autoscale {
                 raised_to: self.raised_to.and_then(|sku| sku.strip_prefix('F')?.parse().ok()),
@@ -138,6 +139,15 @@ impl Totals {
     pub(in crate::capacity) fn migrate(self, uid: &str) -> capacity::Totals {
         let Self { month, part, base, autoscale, usage, meters } = self;
         let ledger = uid.split('-').next().unwrap_or(uid).to_owned();
-        capacity::Totals { ledger, month, part, base, autoscale, usage, meters }
+        capacity::Totals {
+            ledger,
+            month,
+            part,
+            base,
+            autoscale,
+            usage,
+            meters,
+            ..Default::default()
+        }
     }
 }

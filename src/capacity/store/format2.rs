@@ -57,6 +57,17 @@ pub struct Ledger {
     /// Present while a meter is behind.
     #[serde(default, skip_serializing_if = "is_default")]
     pub unused: Option<Unused>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without_estimates: Option<WithoutEstimates>,
+}
+
+/// The ledger as it would be without the recent charges by request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WithoutEstimates {
+    pub last_estimate: Millis,
+    pub carry: Amount,
+    /// How much lower each step is than the ledger's own, which is mostly nothing.
+    pub steps_lower_by: Packed<Amount>,
 }
 
 /// What the SKU provided in vain, in stretches that follow each other.
@@ -137,6 +148,36 @@ pub struct Meter {
     pub times: Packed<Millis>,
     pub values: Packed<f64>,
     pub ended: Packed<bool>,
+    /// The time of containers that had no samples, for as long as samples could correct it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub unmeasured: Vec<UnmeasuredRun>,
+    /// For each five minutes of the last hour: its start, all container time, and the parts of that
+    /// which were free because containers were short-lived, and because they were not scraped.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub container_time: Packed<[Millis; 4]>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnmeasuredRun {
+    pub namespace: String,
+    pub pod: String,
+    pub container: String,
+    pub started: Millis,
+    pub finished: Option<Millis>,
+    pub stretches: Vec<Stretch>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stretch {
+    /// Since its run started, which compresses better than a time does.
+    pub from: Millis,
+    /// Since its run started. `None` if it lasts until the run finished.
+    pub until: Option<Millis>,
+    /// `None` if the container has no request.
+    pub per_second: Option<Amount>,
+    pub interactive: bool,
+    pub charged: bool,
+    pub short_lived: bool,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

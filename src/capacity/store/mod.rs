@@ -4,6 +4,7 @@ pub mod archive;
 mod convert;
 mod format1;
 mod format2;
+mod unmeasured;
 mod upkeep;
 
 use std::collections::BTreeMap;

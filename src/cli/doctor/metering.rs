@@ -54,6 +54,10 @@ fn mend(reason: &str) -> &'static str {
         "NoData" => "Check that Prometheus scrapes, or that Thanos or Mimir reaches its stores.",
         "ChargesExporter" | "LabelNotFound" => "Correct the meter's labels.",
         "ScrapedTwice" => "Add one of the jobs to the meter's selector, or stop the other scrape.",
+        "ShortLived" => "Give the containers requests, as a LimitRange does, or scrape more often.",
+        "NotScraped" => {
+            "Have Prometheus scrape /metrics/cadvisor on every node, or give the containers requests."
+        }
         "StretchSkipped" => {
             "See the Event UsageSkipped, and make the meter's query safe from that fault."
         }

@@ -6,7 +6,7 @@ use super::{Unwatched, Watched, overlap};
 use crate::{
     engine::{Millis, Smoothing},
     metering::{
-        Gap, Meter, MeterAnomalies, MeterState, Reading, SeriesUsage,
+        Basis, Gap, Meter, MeterAnomalies, MeterState, Reading, SeriesUsage,
         source::{Readiness, Source},
     },
     prometheus::Error,
@@ -88,7 +88,16 @@ impl Source for Reserved<'_> {
             let amount = self.meter.amount(units * (end - start).max(0) as f64 / 1000.0);
             if amount > 0 {
                 let (meter, smoothing) = (&*self.meter.name, *smoothing);
-                charge(SeriesUsage { namespace, pod, user: "", meter, smoothing, amount, late: 0 });
+                charge(SeriesUsage {
+                    namespace,
+                    pod,
+                    user: "",
+                    meter,
+                    smoothing,
+                    amount,
+                    late: 0,
+                    basis: Basis::Measured,
+                });
             }
         }
     }
@@ -105,7 +114,7 @@ impl Source for Reserved<'_> {
         asked_until.is_some_and(|until| until < self.unwatched.end.min(self.reading.now))
     }
 
-    fn finish(&self, _: &mut MeterState, booked: &Range<Millis>) -> MeterAnomalies {
+    fn finish(&mut self, _: &mut MeterState, booked: &Range<Millis>) -> MeterAnomalies {
         let asked = self.reading.unwatched.as_ref();
         let unwatched =
             asked.filter(|_| !overlap(booked, &self.unwatched).is_empty()).map(|asked| {

@@ -33,7 +33,7 @@ impl PodFacts for Facts {
         self.ended
     }
 
-    fn each_run(&self, _: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
+    fn each_run<'a>(&'a self, _: &str, visit: &mut dyn FnMut(&'a str, &'a str, Run)) {
         self.runs.iter().for_each(|run| visit("p", "c", *run));
     }
 }
@@ -77,7 +77,7 @@ impl Rig {
 
     fn cpu(started: i64, finished: Option<i64>) -> Self {
         let facts = Facts {
-            runs: vec![Run { started: at(started), finished: finished.map(at) }],
+            runs: vec![Run { started: at(started), finished: finished.map(at), ..Run::default() }],
             ended: None,
         };
         Self { facts, ..Self::new(json!({"name": "m", "preset": "CpuUsage"})) }
@@ -185,16 +185,18 @@ fn no_series_for_a_running_pod_is_missing_data_and_not_idleness() {
 #[test]
 fn containers_that_were_never_scraped_are_reported() {
     let mut rig = Rig::cpu(0, Some(10));
-    rig.facts.runs = vec![rig.facts.runs[0]; 300];
     assert_eq!(rig.read(40, &[]), [0.0]);
-    assert_eq!((rig.anomalies.unseen_containers, rig.anomalies.unseen_time), (300, 3_000_000));
+    assert_eq!(rig.anomalies.unmeasured_time, 10_000);
 }
 
 #[test]
 fn a_gauge_is_not_charged_after_its_pod_has_ended() {
     let mut rig = Rig::new(json!({"name": "m", "preset": "MemoryUsage"}));
     rig.facts.ended = Some(at(40));
-    assert_eq!(rig.read(95, &[15, 30, 45, 60, 75, 90].map(|time| (time, 2.0))), [60.0, 20.0, 0.0]);
+    assert_eq!(
+        rig.read(95, &[15, 30, 45, 60, 75, 90].map(|time| (time, 2.0 * (1 << 30) as f64))),
+        [60.0, 20.0, 0.0]
+    );
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Usage from Prometheus, read by the operator's own meters as if it were catching up.
 
+mod ends;
 mod owners;
 mod reservations;
 
@@ -220,6 +221,13 @@ impl History<'_> {
             number(coverage.period_with_data_percent),
             number(coverage.usage_without_class_percent),
         )];
+        if self.spec.meters.iter().any(|it| Meter::from(it).from_cadvisor) {
+            caveats.push(
+                "Containers that ended before their second scrape are mostly missing: the operator \
+                 would charge them by request."
+                    .into(),
+            );
+        }
         let idle = |name: &&String| !name.contains('*') && !collected.workspaces.contains(name);
         let idle: Vec<_> = self.namespaces.iter().filter(idle).collect();
         if !idle.is_empty() {

@@ -2,13 +2,17 @@
 
 use std::collections::HashMap;
 
+use super::ends;
 use crate::{
     api::{Labels, capacity::ClassRule},
     engine::{Millis, Smoothing},
-    metering::{PodFacts, Run},
-    prometheus::{Answer, Client, Error, Query},
+    metering::{Ends, PodFacts, Resource},
+    prometheus::{Client, Error, Query, Sample, Series},
     workload::{Work, classify},
 };
+
+/// A container's first sample may be from a moment before it started.
+const START_WITHIN: Millis = 2000;
 
 pub struct Owners<'a> {
     rules: &'a [ClassRule],
@@ -17,7 +21,8 @@ pub struct Owners<'a> {
     /// The kind of each pod's top owner, by namespace and name. Pods are not forgotten, because
     /// what a counter rose by during a gap is booked in hours that have no series.
     kinds: HashMap<Box<str>, HashMap<Box<str>, Box<str>>>,
-    starts: std::sync::Arc<Answer>,
+    /// When containers started, by namespace, pod and container.
+    starts: HashMap<[Box<str>; 3], Vec<Millis>>,
 }
 
 impl<'a> Owners<'a> {
@@ -62,13 +67,21 @@ impl<'a> Owners<'a> {
             let kinds = self.kinds.entry(pod.namespace.clone()).or_default();
             kinds.insert(pod.pod.clone(), (*top).into());
         }
-        self.starts = starts;
+        self.starts.clear();
+        for series in starts.series() {
+            let start = series.samples.last().map(|last| (last.value * 1000.0) as Millis);
+            self.starts.entry(container_of(series)).or_default().extend(start);
+        }
         Ok(())
     }
 
     pub fn kind(&self, namespace: &str, pod: &str) -> Option<&str> {
         Some(self.kinds.get(namespace)?.get(pod)?)
     }
+}
+
+fn container_of(series: &Series) -> [Box<str>; 3] {
+    [&series.namespace, &series.pod, &series.container].map(Box::clone)
 }
 
 /// kube-state-metrics has written "no owner" in both ways.
@@ -83,13 +96,17 @@ impl PodFacts for Owners<'_> {
         classify(self.rules, work).smoothing
     }
 
-    /// A start lets a new container count from zero. No series tells when one finished.
-    fn each_run(&self, namespace: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
-        for series in self.starts.in_namespace(namespace) {
-            if let Some(start) = series.samples.last() {
-                let run = Run { started: (start.value * 1000.0) as Millis, finished: None };
-                visit(&series.pod, &series.container, run);
-            }
-        }
+    /// No series tells when a container finished, and not every store keeps when it started.
+    fn guess_ends(
+        &self,
+        series: &Series,
+        samples: &[Sample],
+        resource: Resource,
+        until: Millis,
+    ) -> Ends {
+        // A series without an `id` may go through several runs, and it began with the first.
+        let first = samples.first().map_or(until, |first| first.time + START_WITHIN);
+        let starts = self.starts.get(&container_of(series)).into_iter().flatten().copied();
+        ends::guess(samples, resource, starts.filter(|start| *start <= first).max(), until)
     }
 }

@@ -129,7 +129,7 @@ impl PodFacts for Known {
         Smoothing::Interactive
     }
 
-    fn each_run(&self, _: &str, visit: &mut dyn FnMut(&str, &str, Run)) {
+    fn each_run<'a>(&'a self, _: &str, visit: &mut dyn FnMut(&'a str, &'a str, Run)) {
         self.0.into_iter().for_each(|run| visit("p", "main", run));
     }
 }
@@ -237,7 +237,7 @@ fn a_gap_that_a_stalled_remote_write_fills_in_is_read_again() {
     let samples = || prometheus.value(&format!("count_over_time({series}[1h])"));
     let client = Client::new(&prometheus.url, Connection::default()).unwrap();
     let mut metered = Metered::new(json!({"name": "m", "preset": "MemoryUsage"}), client, start);
-    let running = Known(Some(Run { started: start - HOUR, finished: None }));
+    let running = Known(Some(Run { started: start - HOUR, ..Run::default() }));
 
     wait_eq(samples, Some(3.0));
     assert_eq!(metered.catch_up(start + 39 * MINUTE, running), Some("NoSeries"));

@@ -24,6 +24,7 @@ mod reservations;
 mod runs;
 mod simulate;
 mod status;
+mod unmeasured;
 mod waiting;
 mod webhook;
 mod wiring;

@@ -140,6 +140,46 @@ fn prometheus_with_a_past(start: i64) -> Prometheus {
     prometheus
 }
 
+/// Pods of 150 s that use one core, one every 7 min, scraped every minute with no start times.
+#[test]
+fn reads_all_of_pods_that_have_ended_whatever_the_period() {
+    let start = (jiff::Timestamp::now().as_second() / HOUR - 9) * HOUR;
+    let mut lines = Vec::new();
+    for (namespace, pods) in [("one", 1), ("many", 40)] {
+        for pod in 0..pods {
+            let born = start + 615 + pod * 423;
+            let scrapes = (start..born + 150).step_by(60).filter(|time| *time > born);
+            let series = cpu(namespace, &format!("ci-{pod}"));
+            lines.extend(
+                scrapes.map(|time| (time, format!("{series} {} {time}000\n", time - born))),
+            );
+        }
+    }
+    lines.sort();
+    let exporter = Exporter::with_history(lines.into_iter().map(|(_, line)| line).collect());
+    let prometheus = Prometheus::start(&scratch("simulate-ended"), &[exporter.address], "2s");
+    let count = "count(count_over_time(container_cpu_usage_seconds_total[1d]))";
+    wait_until("the past", || prometheus.value(count) == Some(41.0));
+    let simulate = |namespace: &str, minutes: i64| {
+        let until = jiff::Timestamp::from_second(start + 60 * minutes).unwrap().to_string();
+        let mut command = Command::new(overdraft());
+        command
+            .env("NO_PROXY", "*")
+            .args(["simulate", "--sku", "F4", "-o", "json", "-n", namespace]);
+        command.args(["--prometheus", &prometheus.url, "--since", "10h", "--until", &until]);
+        serde_json::from_str::<Value>(&stdout(&mut command)).unwrap()
+    };
+    let usage = |summary: &Value| summary["workspaces"][0]["usageCuSeconds"].as_f64().unwrap();
+
+    // Its last sample is 45 s before its end, which is taken to be 30 s after that sample.
+    for minutes in [13, 15, 19, 24, 31, 60, 400] {
+        assert_eq!(usage(&simulate("one", minutes)), 135.0, "until minute {minutes}");
+    }
+    let many = simulate("many", 400);
+    assert!((usage(&many) / (40.0 * 150.0) - 1.0).abs() < 0.02, "{many}");
+    assert_contains(&many["caveats"].to_string(), "ended before their second scrape");
+}
+
 #[test]
 fn reads_hours_with_a_gap_and_says_how_far_they_can_be_trusted() {
     let start = (jiff::Timestamp::now().as_second() / HOUR - 9) * HOUR;

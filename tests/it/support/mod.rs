@@ -4,6 +4,7 @@
 
 pub mod api;
 pub mod bench;
+pub mod burners;
 pub mod control_plane;
 pub mod exporter;
 pub mod gateway;

@@ -11,34 +11,60 @@ use serde_json::{Value, json};
 
 use super::{
     http_get,
-    process::{Process, free_port, tool},
+    process::{Process, fetch, free_port, tool},
     wait_until,
 };
+
+/// The newer programs of `hack/metrics-stores`.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Deserialize)]
+pub enum Store {
+    Prometheus,
+    VictoriaMetrics,
+}
 
 pub struct Prometheus {
     pub url: String,
     dir: PathBuf,
+    program: PathBuf,
     args: Vec<String>,
     process: Mutex<Option<Process>>,
 }
 
 impl Prometheus {
-    /// Scrapes `targets` every `interval`.
+    /// Scrapes `targets` every `interval`. `METRICS_STORE` may name a [`Store`] to run instead.
     pub fn start(dir: &Path, targets: &[SocketAddr], interval: &str) -> Self {
-        let job = json!({"job_name": "exporter", "honor_labels": true, "static_configs": [{"targets": targets}]});
-        let config = json!({"global": {"scrape_interval": interval, "evaluation_interval": interval}, "scrape_configs": [job]});
-        fs::write(dir.join("prometheus.yaml"), config.to_string()).unwrap();
+        let job = json!({"job_name": "exporter", "honor_labels": true, "honor_timestamps": true, "static_configs": [{"targets": targets}]});
+        let config = json!({"global": {"scrape_interval": interval}, "scrape_configs": [job]});
+        let store = std::env::var("METRICS_STORE").ok();
+        Self::with_config(dir, store.map(|it| serde_json::from_value(json!(it)).unwrap()), &config)
+    }
+
+    pub fn with_config(dir: &Path, store: Option<Store>, config: &Value) -> Self {
+        let [file, data] =
+            ["prometheus.yaml", "prometheus"].map(|it| dir.join(it).display().to_string());
+        fs::write(&file, config.to_string()).unwrap();
         let address = format!("127.0.0.1:{}", free_port());
-        let args = vec![
-            format!("--config.file={}", dir.join("prometheus.yaml").display()),
-            format!("--storage.tsdb.path={}", dir.join("prometheus").display()),
-            format!("--web.listen-address={address}"),
-            "--storage.tsdb.retention.time=100y".into(),
+        let stores = || fetch("metrics-stores", &[]);
+        let flags = [
+            "config.file",
+            "storage.tsdb.path",
+            "web.listen-address",
+            "storage.tsdb.retention.time",
         ];
+        let (program, flags) = match store {
+            None => (tool("prometheus"), flags),
+            Some(Store::Prometheus) => (stores().join("prometheus"), flags),
+            Some(Store::VictoriaMetrics) => (
+                stores().join("victoria-metrics"),
+                ["promscrape.config", "storageDataPath", "httpListenAddr", "retentionPeriod"],
+            ),
+        };
+        let args = flags.iter().zip([&*file, &data, &address, "100y"]);
         let prometheus = Self {
             url: format!("http://{address}"),
             dir: dir.to_owned(),
-            args,
+            program,
+            args: args.map(|(flag, value)| format!("--{flag}={value}")).collect(),
             process: Mutex::default(),
         };
         prometheus.restart();
@@ -57,7 +83,7 @@ impl Prometheus {
     pub fn restart(&self) {
         self.stop();
         *self.process.lock() =
-            Some(Process::start(&self.dir.join("prometheus.log"), &tool("prometheus"), &self.args));
+            Some(Process::start(&self.dir.join("prometheus.log"), &self.program, &self.args));
         wait_until("Prometheus", || http_get(&format!("{}/-/ready", self.url)).is_some());
     }
 

@@ -289,6 +289,16 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    whenUnmeasured:
+                      description: |-
+                        What `CpuUsage` and `MemoryUsage` charge for a container's time without samples: its
+                        `Request`, which is the default, or `Nothing`.
+                      enum:
+                      - Request
+                      - Nothing
+                      - null
+                      nullable: true
+                      type: string
                   required:
                   - name
                   type: object
@@ -308,6 +318,9 @@ spec:
                   - fieldPath: .deviceClass
                     message: must be the name of a DeviceClass, such as fpga.example.com
                     rule: "!has(self.deviceClass) || self.deviceClass.matches('^[-a-z0-9.]+$')"
+                  - fieldPath: .whenUnmeasured
+                    message: must be given only with CpuUsage or MemoryUsage
+                    rule: "!has(self.whenUnmeasured) || (has(self.preset) && self.preset.endsWith('Usage'))"
                   - fieldPath: .labels
                     message: must be given only with counter or gauge
                     rule: "!has(self.labels) || has(self.counter) || has(self.gauge)"
