@@ -145,7 +145,7 @@ fn a_wrong_clock_pays_no_debt_and_a_ledger_that_is_ahead_goes_on_from_now() {
         (before, json!(true))
     );
 
-    // Any further, and its certificates would not be valid yet.
+    // At two hours, its certificates would not be valid yet.
     set_clocks("-2m");
     stack.start_operator();
     assert_reported(&stack, &tenant, "MetricsAvailable", "ClockBehind", "behind the API server's");
