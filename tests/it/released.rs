@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::Command, thread, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
-use overdraft::{cluster::owned::ADMIN_PORT, engine::Stage};
+use overdraft::cluster::owned::ADMIN_PORT;
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -23,7 +23,7 @@ use crate::support::{
 const NAME: &str = "upgraded";
 const RELEASED_IMAGE: &str = "localhost/overdraft:released";
 const NEW_IMAGE: &str = "localhost/overdraft:dev";
-/// What `Tenant::overdraw` uses to reach AllRejected.
+/// Enough to stay in AllRejected.
 const USAGE: i64 = 40_000;
 
 #[test]
@@ -96,7 +96,12 @@ impl Installation {
         factory.wait("Ready", "True/Serving");
         factory.wait("Armed", "True/Messages");
         tenant.wait_until_asleep("idle");
-        tenant.overdraw(Stage::AllRejected);
+        tenant.use_at_once(USAGE as u32);
+        // The release does not answer the probe that `Tenant::overdraw` waits for.
+        wait_until("a refusal", || {
+            let dry_run = tenant.path("StatefulSet", "") + "?dryRun=All";
+            api.post(&dry_run, &workload("StatefulSet", "dry")).code == 403
+        });
         assert_eq!(tenant.create(&job("held")).ok()["spec"]["suspend"], true);
         api.create("overdraft", &last_months_totals()).ok();
 

@@ -3,11 +3,10 @@ use std::fs;
 use overdraft::engine::Stage;
 use serde_json::{Value, json};
 
-use super::Engine;
+use super::{Engine, wait_until};
 use crate::support::{
     objects::is_gated,
     process::{Process, free_port},
-    wait_until,
 };
 
 /// What Airflow logs when a run has finished.

@@ -1,10 +1,10 @@
 use std::fs;
 
 use overdraft::engine::Stage;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::Engine;
-use crate::support::{objects::marks, wait_for, wait_until};
+use super::{Engine, wait_until};
+use crate::support::objects::marks;
 
 fn configure(engine: &Engine) {
     let (volumes, mounts) = engine.host_folders();
@@ -16,13 +16,16 @@ fn configure(engine: &Engine) {
         "job_image": "localhost/busybox:1",
         "image_pull_policy": "Never",
         "load_incluster_config": false,
-        "env_vars": [format!("PATH={}/bin", engine.prefix.display())],
+        "env_vars": [
+            format!("PATH={}/bin", engine.prefix.display()),
+            format!("KUBECONFIG={}/kubeconfig", engine.dir.display()),
+        ],
         "volumes": volumes,
         "volume_mounts": mounts,
     });
     let instance = json!({
         "run_launcher": {"module": "dagster_k8s", "class": "K8sRunLauncher", "config": launcher},
-        "run_coordinator": {"module": "dagster", "class": "DefaultRunCoordinator"},
+        "run_coordinator": {"module": "dagster._core.run_coordinator", "class": "DefaultRunCoordinator"},
         "telemetry": {"enabled": false},
     });
     fs::write(engine.dir.join("dagster.yaml"), instance.to_string()).unwrap();
@@ -61,10 +64,9 @@ fn a_run_that_has_begun_finishes_and_a_new_one_waits_and_then_succeeds() {
 
     engine.when_refused("Hold");
     let _launcher = launch("held");
-    let held = wait_for("a held run", || {
-        runs().into_iter().find(|run| marks(run).contains(&"held".into()))
-    });
-    assert_eq!(held["spec"]["suspend"], true);
+    let is_held =
+        |run: &Value| run["spec"]["suspend"] == true && marks(run).contains(&"held".into());
+    wait_until("a held run", || runs().iter().any(is_held));
     tenant.recover();
     engine.wait_for_file("held.first");
     engine.wait_for_file("held.second");

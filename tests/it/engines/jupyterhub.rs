@@ -1,10 +1,9 @@
 use overdraft::engine::Stage;
 
-use super::Engine;
+use super::{Engine, wait_until};
 use crate::support::{
     assert_contains, http_get,
     process::{ROOT, free_port},
-    wait_until,
 };
 
 #[test]
@@ -23,7 +22,7 @@ fn a_user_reads_why_a_server_is_refused_delayed_or_held_and_until_when() {
     let _browser = ask_for_server("delayed");
     engine.wait_for_text("delayed", "Delayed by 20s: capacity");
 
-    engine.tenant.overdraw(Stage::InteractiveRejected);
+    engine.tenant.overdraw(Stage::AllRejected);
     let _browser = ask_for_server("refused");
     engine.wait_for_text("refused", "Your server was not started: capacity");
     assert_contains(&engine.read("refused"), "refuses new interactive work above 60 min");

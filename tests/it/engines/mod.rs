@@ -9,11 +9,18 @@ use std::{fs, path::PathBuf};
 use serde_json::{Value, json};
 
 use crate::support::{
+    PATIENCE,
     api::Api,
     process::{Process, ROOT, fetch, scratch, stdout},
     tenant::Tenant,
-    wait_until,
+    wait_within,
 };
+
+/// One step can start several Python programs in a row, each of which imports for a long time.
+#[track_caller]
+fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    wait_within(5 * PATIENCE, what, || holds().then_some(()));
+}
 
 /// An engine that works in one tenant's namespace, under that namespace's default service account.
 struct Engine {
