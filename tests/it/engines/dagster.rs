@@ -1,10 +1,10 @@
-use std::fs;
+use std::{fs, process::Command};
 
 use overdraft::engine::Stage;
 use serde_json::{Value, json};
 
 use super::{Engine, wait_until};
-use crate::support::objects::marks;
+use crate::support::{objects::marks, process::stdout};
 
 fn configure(engine: &Engine) {
     let (volumes, mounts) = engine.host_folders();
@@ -32,6 +32,13 @@ fn configure(engine: &Engine) {
     engine.copy("dagster_job.py");
 }
 
+/// From Dagster's own database, since a run's Job completes even if the run fails.
+fn succeeded(engine: &Engine) -> usize {
+    let mut python = Command::new(engine.prefix.join("bin/python"));
+    python.args(["-m", "sqlite3"]).arg(engine.dir.join("history/runs.db"));
+    stdout(python.arg("select status from runs")).matches("SUCCESS").count()
+}
+
 #[test]
 fn a_run_that_has_begun_finishes_and_a_new_one_waits_and_then_succeeds() {
     let engine = Engine::new("dagster", "dagster");
@@ -43,14 +50,14 @@ fn a_run_that_has_begun_finishes_and_a_new_one_waits_and_then_succeeds() {
         // The run's own pod makes the steps' Jobs, with its own token.
         let config = json!({"execution": {"config": {"load_incluster_config": true}}});
         let (tags, config) = (format!("--tags={tags}"), format!("--config-json={config}"));
-        let args = ["job", "launch", "-f", "dagster_job.py", "-j", "two_steps", &tags, &config];
+        let file = format!("--python-file={}/dagster_job.py", engine.dir.display());
+        let args = ["job", "launch", &file, "-j", "two_steps", &tags, &config];
         engine.start(&format!("{name}.log"), &[home], "dagster", &args)
     };
     let runs = || {
         let selector = "?labelSelector=app.kubernetes.io/component=run_worker";
         tenant.api.list(&(tenant.path("Job", "") + selector))
     };
-    let succeeded = || runs().iter().filter(|run| run["status"]["succeeded"] == 1).count();
 
     let _launcher = launch("begun");
     wait_until("the run's Job", || runs().len() == 1);
@@ -60,7 +67,7 @@ fn a_run_that_has_begun_finishes_and_a_new_one_waits_and_then_succeeds() {
     let _launcher = launch("refused");
     engine.wait_for_text("refused.log", "CapacityLimitExceeded");
     engine.wait_for_file("begun.second");
-    wait_until("the run to end", || succeeded() == 1);
+    wait_until("the run to end", || succeeded(&engine) == 1);
 
     engine.when_refused("Hold");
     let _launcher = launch("held");
@@ -70,5 +77,5 @@ fn a_run_that_has_begun_finishes_and_a_new_one_waits_and_then_succeeds() {
     tenant.recover();
     engine.wait_for_file("held.first");
     engine.wait_for_file("held.second");
-    wait_until("the run to end", || succeeded() == 2);
+    wait_until("the run to end", || succeeded(&engine) == 2);
 }
