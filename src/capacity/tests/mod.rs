@@ -53,6 +53,16 @@ fn a_container_with_two_samples_is_never_charged_by_request() {
 }
 
 #[test]
+fn the_first_sample_of_a_life_that_is_not_reported_yet_does_not_measure_the_one_before() {
+    for preset in ["CpuUsage", "MemoryUsage"] {
+        let mut world = World::new(preset);
+        world.run("p", 5, Some(13), 2.0);
+        world.scrape("p", [(28, 0.01)]);
+        assert_eq!(world.until(300), 16.0, "{preset}");
+    }
+}
+
+#[test]
 fn one_sample_from_later_in_a_life_measures_it() {
     let mut world = World::new("CpuUsage");
     world.run("p", 0, Some(50), 64.0);

@@ -173,7 +173,7 @@ impl<'a: 'p, 'p> Matcher<'a, 'p> {
             ends.finished = ends.finished.or(self.pods.ended(self.namespace, &series.pod));
         }
         self.tracks.awaited.extend(samples.last().filter(|_| !has_ended).map(|last| last.time));
-        if subject.ends().started.is_some_and(|started| !is_measurement(&samples, started)) {
+        if subject.is_measured_by(&samples) == Some(false) {
             return Vec::new();
         }
         let stretches =
@@ -211,8 +211,8 @@ impl<'a: 'p, 'p> Matcher<'a, 'p> {
 
         let is_known_sample = |time| samples.iter().any(|sample| sample.time == time);
         let was_measured = cursor.is_some_and(|it| it.value > 0.0 && !is_known_sample(it.time));
-        let is_usable = match subject.ends().started {
-            Some(started) => was_measured || is_measurement(samples, started),
+        let is_usable = match subject.is_measured_by(samples) {
+            Some(is_measured) => was_measured || is_measured,
             // A cursor at the first sample would lose the start, which a second sample may tell.
             None => {
                 cursor.is_some()
@@ -306,6 +306,12 @@ impl<'a: 'p, 'p> Matcher<'a, 'p> {
 }
 
 impl Subject<'_, '_> {
+    /// `None` if its runs are unknown.
+    fn is_measured_by(self, samples: &[Sample]) -> Option<bool> {
+        let Ends { started, finished } = self.ends();
+        Some(is_measurement(samples, started?, finished))
+    }
+
     fn ends(self) -> Ends {
         let runs = || self.lives.iter().map(|life| life.run);
         let finishes: Option<Vec<Millis>> = runs().map(|run| run.finished).collect();

@@ -27,7 +27,14 @@ pub(super) fn run_at(runs: &[Run], time: Millis) -> Option<usize> {
 
 /// A sample from a run's first moments says nothing of its life. Nor do zeros, which is all that a
 /// sandbox shows for its containers: a real one has always used something.
-pub(super) fn is_measurement(samples: &[Sample], started: Millis) -> bool {
+pub(super) fn is_measurement(
+    samples: &[Sample],
+    started: Millis,
+    finished: Option<Millis>,
+) -> bool {
+    // A sample from after its end may be the first of a run that has not been reported yet.
+    let is_in_run = |it: &Sample| finished.is_none_or(|finished| it.time <= finished + ROUNDING);
+    let samples = &samples[..samples.partition_point(is_in_run)];
     let Some((first, last)) = samples.first().zip(samples.last()) else { return false };
     let is_long = last.time - first.time >= MIN_RATE_SPAN;
     shows_usage(samples) && (is_long || last.time - started >= READ_EVERY)
