@@ -116,7 +116,11 @@ static PROMETHEUS: LazyLock<Prometheus> = LazyLock::new(|| {
         &[Exporter::with_history(lines.collect()).address],
         "10s",
     );
-    wait_until("the history", || prometheus.value("count_over_time(slots[6d])").is_some());
+    // VictoriaMetrics has an index for each day, and they do not all appear at once.
+    for time in (0..=4).flat_map(|day| [day * DAY, day * DAY + HOUR]) {
+        let sample = format!("count_over_time(slots[30s] @ {})", (*START + time) / 1000);
+        wait_until("the history", || prometheus.value(&sample).is_some());
+    }
     prometheus
 });
 
