@@ -23,7 +23,7 @@ use crate::support::{
     objects::capacity,
     process::{overdraft, scratch, stderr, stdout},
     prometheus::Prometheus,
-    wait_eq, wait_until,
+    wait_eq,
 };
 
 const MINUTE: Millis = 60_000;
@@ -116,11 +116,9 @@ static PROMETHEUS: LazyLock<Prometheus> = LazyLock::new(|| {
         &[Exporter::with_history(lines.collect()).address],
         "10s",
     );
-    // VictoriaMetrics has an index for each day, and they do not all appear at once.
-    for time in (0..=4).flat_map(|day| [day * DAY, day * DAY + HOUR]) {
-        let sample = format!("count_over_time(slots[30s] @ {})", (*START + time) / 1000);
-        wait_until("the history", || prometheus.value(&sample).is_some());
-    }
+    // VictoriaMetrics shows a large scrape part by part, and each part has some of `slots`.
+    let minutes = ((4 * DAY + HOUR) / MINUTE + 1) as f64;
+    wait_eq(|| prometheus.value("count_over_time(slots[6d])"), Some(minutes));
     prometheus
 });
 

@@ -33,10 +33,15 @@ pub struct Prometheus {
 impl Prometheus {
     /// Scrapes `targets` every `interval`. `METRICS_STORE` may name a [`Store`] to run instead.
     pub fn start(dir: &Path, targets: &[SocketAddr], interval: &str) -> Self {
-        let job = json!({"job_name": "exporter", "honor_labels": true, "honor_timestamps": true, "static_configs": [{"targets": targets}]});
-        let config = json!({"global": {"scrape_interval": interval}, "scrape_configs": [job]});
         let store = std::env::var("METRICS_STORE").ok();
-        Self::with_config(dir, store.map(|it| serde_json::from_value(json!(it)).unwrap()), &config)
+        let store = store.map(|name| serde_json::from_value(json!(name)).unwrap());
+        let mut job = json!({"job_name": "exporter", "honor_labels": true, "honor_timestamps": true, "static_configs": [{"targets": targets}]});
+        if store == Some(Store::VictoriaMetrics) {
+            // Made-up history is served once. The next scrape would mark each of its samples stale.
+            job["no_stale_markers"] = true.into();
+        }
+        let config = json!({"global": {"scrape_interval": interval}, "scrape_configs": [job]});
+        Self::with_config(dir, store, &config)
     }
 
     pub fn with_config(dir: &Path, store: Option<Store>, config: &Value) -> Self {
