@@ -106,8 +106,12 @@ impl Installation {
         api.create("overdraft", &last_months_totals()).ok();
 
         let released = PathBuf::from(std::env::var("OVERDRAFT_RELEASED").unwrap());
-        let last_months_bill = bill(&api, released.join("overdraft"), &month(1));
+        let mut last_months_bill = bill(&api, released.join("overdraft"), &month(1));
         assert_eq!(last_months_bill[0]["usageCuHours"], 25.0057);
+        // The released `bill` lacks this column, and charged nothing by request.
+        for row in last_months_bill.as_array_mut().unwrap() {
+            row["byRequestCuHours"] = 0.0.into();
+        }
         let paid_at = paid_at(&tenant);
         let cluster = Self { tenant, factory, usage: USAGE, refused: 0, paid_at, last_months_bill };
         wait_eq(|| cluster.gateway_limits(), [Some(50.0)]);
